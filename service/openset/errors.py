@@ -1,0 +1,25 @@
+"""Errors whose message is meant for the user."""
+
+
+class OpensetError(Exception):
+    """A problem that the user can fix; the message names the cause."""
+
+
+class ModelError(OpensetError):
+    """A model folder is missing, damaged, or cannot be written."""
+
+
+class DataError(OpensetError):
+    """A folder of images cannot be used as it is."""
+
+
+class ImageError(OpensetError):
+    """One image cannot be read."""
+
+
+class UnsupportedImageError(ImageError):
+    """The bytes are not in any of the listed image formats."""
+
+
+class ImageTooLargeError(ImageError):
+    """The image is past a limit on bytes or pixels."""

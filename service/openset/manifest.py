@@ -1,0 +1,50 @@
+"""The schema of `manifest.json`."""
+
+import hashlib
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from openset.calibration import Calibration
+from openset.schema import Record
+
+FORMAT_VERSION = 1
+FOREIGN = "foreign"
+DEFAULT_THRESHOLD = 0.05
+STORED_NAME = r"^(network|heads|refit)-[0-9a-f]{16}\.(onnx|npz)$"
+
+Threshold = Annotated[float, Field(ge=0, le=1)]
+
+
+class Preprocessing(Record):
+    size: int = Field(ge=1, description="The side of the square that the whole image is resized to.")
+    white_level: int = Field(default=65535, ge=1, le=65535, description="The value of white in 16-bit grey images.")
+
+
+class StoredFile(Record):
+    name: str = Field(pattern=STORED_NAME)
+    sha256: str
+
+
+class Files(Record):
+    network: StoredFile
+    heads: StoredFile
+    refit: StoredFile | None = None
+
+    def present(self) -> list[StoredFile]:
+        return [file for file in (self.network, self.heads, self.refit) if file]
+
+
+class Manifest(Record):
+    format_version: Literal[1] = 1
+    name: str
+    classes: tuple[str, ...] = Field(min_length=2)
+    preprocessing: Preprocessing
+    threshold: Threshold = DEFAULT_THRESHOLD
+    training: dict[str, JsonValue] = Field(default_factory=dict)
+    files: Files
+    calibration: Calibration
+
+    def version(self) -> str:
+        """A digest of everything but the name, so equal models have equal versions."""
+        return hashlib.sha256(self.model_dump_json(exclude={"name"}).encode()).hexdigest()[:8]

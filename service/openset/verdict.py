@@ -1,0 +1,37 @@
+"""What is answered for one image."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class ClassScore:
+    label: str
+    probability: float
+    """DICS's output for this class."""
+    potential: float
+    """This class's APAH field, on a log scale."""
+
+
+@dataclass
+class ModelId:
+    name: str
+    version: str
+
+
+@dataclass
+class Verdict:
+    label: str
+    """A known class, or "foreign"."""
+    foreign: bool
+    """Whether `score` is below `threshold`."""
+    closest: str
+    """The best known class, for a foreign image too."""
+    score: float
+    """The share of known images that look less familiar than this one."""
+    threshold: float
+    """The false-rejection rate that this verdict was made at."""
+    atypical: float
+    """DICS's output for its extra class."""
+    classes: list[ClassScore]
+    """The most probable known classes, best first."""
+    model: ModelId

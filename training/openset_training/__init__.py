@@ -1,0 +1,1 @@
+"""Makes openset models."""
