@@ -1,27 +1,76 @@
 """Bytes to pixels: the whole image, upright, as an RGB square."""
 
-import io
 import os
+import threading
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
-from openset.errors import ImageError
+from openset.images.colour import to_srgb
+from openset.images.depth import DEEP_GREY_MODES, FULL_RANGE, described_depth, narrow_colour, read_depth, white_of
+from openset.images.limits import MAX_PIXELS, check_size
+from openset.images.resample import MARGIN, orientation_of, to_square
+from openset.images.small_jpeg import decode_small_jpeg
+from openset.images.source import bytes_if_small, naming_damage, opened
 from openset.manifest import Preprocessing
 
 ImageSource = bytes | str | os.PathLike[str] | Image.Image
 Pixels = NDArray[np.uint8]
 
+# Pillow's lazy loading is not thread-safe, and a caller may hand one image to several threads.
+_loading = threading.Lock()
 
-def to_pixels(source: ImageSource, preprocessing: Preprocessing) -> Pixels:
-    size = (preprocessing.size, preprocessing.size)
-    try:
-        if isinstance(source, Image.Image):
-            image = source
-        else:
-            image = Image.open(io.BytesIO(source) if isinstance(source, bytes) else source)
-            image.draft("RGB", size)
-        return np.asarray(ImageOps.exif_transpose(image).convert("RGB").resize(size, Image.Resampling.BICUBIC))
-    except OSError as error:
-        raise ImageError(str(error)) from error
+
+def to_pixels(source: ImageSource, preprocessing: Preprocessing, max_pixels: int = MAX_PIXELS) -> Pixels:
+    """A (size, size, 3) array. Raises an `ImageError` that names the cause if the image cannot be read."""
+    size = preprocessing.size
+    if isinstance(source, bytes):
+        square = _from_bytes(source, preprocessing, max_pixels)
+    elif isinstance(source, str | os.PathLike):
+        data = bytes_if_small(source)
+        square = _from_bytes(data, preprocessing, max_pixels) if data else _from_file(source, preprocessing, max_pixels)
+    elif isinstance(source, Image.Image):
+        square = _from_pillow(source, preprocessing, max_pixels)
+    elif isinstance(source, bytearray | memoryview):
+        square = _from_bytes(bytes(source), preprocessing, max_pixels)
+    else:
+        raise TypeError(f"An image is bytes, a path or a Pillow image, not {type(source).__name__}.")
+    return np.ndarray((size, size, 3), np.uint8, square.tobytes())
+
+
+def _from_bytes(data: bytes, preprocessing: Preprocessing, max_pixels: int) -> Image.Image:
+    size = preprocessing.size
+    image = decode_small_jpeg(data, 2 * MARGIN * size, max_pixels)
+    if image is None:
+        return _from_file(data, preprocessing, max_pixels)
+    if image.size != (size, size):
+        image = image.resize((size, size), Image.Resampling.BICUBIC)
+    return to_srgb(image, None)
+
+
+def _from_file(source: bytes | str | os.PathLike[str], preprocessing: Preprocessing, max_pixels: int) -> Image.Image:
+    with opened(source, max_pixels) as encoded:
+        image, depth = encoded.image, read_depth(encoded.image)
+        box = encoded.draft(MARGIN * preprocessing.size)
+        with encoded.room(extra_per_pixel=4 if depth.low_bytes else 0):
+            image.load()
+            orientation = orientation_of(image)
+            white = white_of(image, depth, preprocessing.white_level)
+            if image.mode not in DEEP_GREY_MODES and white != (FULL_RANGE if depth.low_bytes else 255):
+                narrow_colour(image, encoded.reopen(), depth.low_bytes, white)
+            return to_square(image, preprocessing.size, orientation, box, white, depth.inverted)
+
+
+def _from_pillow(image: Image.Image, preprocessing: Preprocessing, max_pixels: int) -> Image.Image:
+    """The caller's image is loaded if it was not, and otherwise only read."""
+    check_size(*image.size, max_pixels)
+    with naming_damage(image.format or "Pillow"):
+        if 0 in image.size:
+            raise ValueError("it has no pixels")
+        with _loading:
+            image.load()
+            orientation = orientation_of(image)
+        depth = described_depth(image)
+        white = white_of(image, depth, preprocessing.white_level)
+        return to_square(image, preprocessing.size, orientation, None, white, depth.inverted)

@@ -1,0 +1,68 @@
+"""A decoded image of any size and mode to the upright sRGB square."""
+
+from PIL import ExifTags, Image
+
+from openset.images.colour import flatten, to_srgb
+from openset.images.depth import DEEP_GREY_MODES, narrow_grey
+from openset.images.limits import strips
+from openset.images.source import Box
+
+MARGIN = 3
+"""Cheap reductions stop at this multiple of the final size; any nearer, and fine detail aliases."""
+
+# EXIF orientation: the transposition, then whether it mirrors x, mirrors y, and swaps the two.
+_TURNS = {
+    2: (Image.Transpose.FLIP_LEFT_RIGHT, True, False, False),
+    3: (Image.Transpose.ROTATE_180, True, True, False),
+    4: (Image.Transpose.FLIP_TOP_BOTTOM, False, True, False),
+    5: (Image.Transpose.TRANSPOSE, False, False, True),
+    6: (Image.Transpose.ROTATE_270, False, True, True),
+    7: (Image.Transpose.TRANSVERSE, True, True, True),
+    8: (Image.Transpose.ROTATE_90, True, False, True),
+}
+
+
+def orientation_of(image: Image.Image) -> object:
+    """Ask only once the image is loaded: TIFF and HEIC turn themselves as they load, and then drop the tag."""
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation)
+    except Exception:  # Damaged EXIF data raises many types, and the picture is still good.
+        return None
+
+
+def to_square(
+    image: Image.Image, size: int, orientation: object, box: Box | None, white: float, inverted: bool
+) -> Image.Image:
+    """`box` is the picture's extent, where a reduced decode left part of a pixel at the edges."""
+    profile = image.info.get("icc_profile")
+    converted_early = image.mode in ("CMYK", "LAB")
+    across, down = (max(1, side // (MARGIN * size)) for side in image.size)
+    _, _, width, height = box or (0, 0, *image.size)
+    if image.mode not in ("RGB", "L") or "transparency" in image.info:
+        image = _reduce_in_strips(image, across, down, white, inverted)
+    elif across * down > 1:
+        image = image.reduce((across, down))
+    image, box = _upright(image, width / across, height / down, orientation)
+    return to_srgb(image.resize((size, size), Image.Resampling.BICUBIC, box), None if converted_early else profile)
+
+
+def _reduce_in_strips(image: Image.Image, across: int, down: int, white: float, inverted: bool) -> Image.Image:
+    reduced = None
+    for box in strips(image, down):
+        strip = image.crop(box)
+        if strip.mode in DEEP_GREY_MODES:
+            strip = narrow_grey(strip, white, inverted)
+        strip = flatten(strip, image.info.get("icc_profile")).reduce((across, down))
+        reduced = reduced or Image.new(strip.mode, (strip.width, -(-image.height // down)))
+        reduced.paste(strip, (0, box[1] // down))
+    assert reduced
+    return reduced
+
+
+def _upright(image: Image.Image, width: float, height: float, orientation: object) -> tuple[Image.Image, Box]:
+    if not isinstance(orientation, int) or orientation not in _TURNS:
+        return image, (0, 0, width, height)
+    turn, mirror_x, mirror_y, swap = _TURNS[orientation]
+    left, right = (image.width - width, image.width) if mirror_x else (0, width)
+    top, bottom = (image.height - height, image.height) if mirror_y else (0, height)
+    return image.transpose(turn), (top, left, bottom, right) if swap else (left, top, right, bottom)
