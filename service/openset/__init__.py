@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from openset.recognizer import Recognizer
     from openset.verdict import Verdict
 
+__version__ = "0.1.0"
 __all__ = ["DataError", "ImageError", "ModelError", "OpensetError", "Recognizer", "Verdict"]
 
 _LAZY = {"Recognizer": "openset.recognizer", "Verdict": "openset.verdict"}

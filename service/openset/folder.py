@@ -120,12 +120,16 @@ class Writer:
         return True
 
     def _replace(self, name: str, content: bytes) -> None:
-        partial = self.folder / _PARTIAL
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.folder / name)
+        replace_file(self.folder / name, content, self.folder / _PARTIAL)
+
+
+def replace_file(path: Path, content: bytes, partial: Path) -> None:
+    """Write by way of `partial`, so that a reader or a crash finds the old content or the new."""
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
 
 
 @contextmanager

@@ -1,0 +1,123 @@
+"""Reading request bodies within limits on their size, their time, and the memory that they take together."""
+
+import asyncio
+import zlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self, TypeVar
+
+from starlette.exceptions import HTTPException
+from starlette.types import Receive
+
+from openset.server.errors import ClientLeftError, OverloadError
+from openset.server.metrics import Metrics
+from openset.server.settings import MIB, Settings
+
+Headers = dict[bytes, bytes]
+Parsed = TypeVar("Parsed")
+
+_SLOWEST_BYTES_PER_SECOND = 8192
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+
+
+class Bodies:
+    """What all uploads of one worker share."""
+
+    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+        self.max_size = int(settings.max_body_size)
+        self.timeout = settings.upload_timeout
+        self._capacity = int(settings.body_memory)
+        self._metrics = metrics
+        self._held = 0
+        # One thread, because parsing copies a body, and only one such copy is to exist at a time.
+        self.parser = ThreadPoolExecutor(1, "parser")
+
+    def take(self, size: int, body_size: int) -> None:
+        # The last eighth is kept for small bodies, so that large ones cannot shut them out.
+        room = self._capacity if body_size <= MIB else self._capacity - self._capacity // 8
+        if self._held + size > room:
+            self._metrics.count("shed_requests_total", "memory")
+            raise OverloadError("too many uploads are in memory")
+        self._held += size
+        self._metrics.set_body_bytes(self._held)
+
+    def give_back(self, size: int) -> None:
+        self._held -= size
+        self._metrics.set_body_bytes(self._held)
+
+
+class Upload:
+    """One request's body. Its bytes count as held from their arrival until the `with` block ends."""
+
+    __slots__ = ("_bodies", "_held", "_max_size", "_receive", "headers")
+
+    def __init__(self, bodies: Bodies, headers: Headers, receive: Receive, max_size: int | None = None) -> None:
+        self.headers = headers
+        self._bodies = bodies
+        self._receive = receive
+        self._max_size = max_size or bodies.max_size
+        self._held = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bodies.give_back(self._held)
+
+    async def parse(self, parser: Callable[[bytes, Headers], Parsed]) -> Parsed:
+        body = await self._read()
+        if len(body) <= MIB // 4:
+            return parser(body, self.headers)
+        return await asyncio.get_running_loop().run_in_executor(self._bodies.parser, parser, body, self.headers)
+
+    async def _read(self) -> bytes:
+        self._check_size(int(self.headers.get(b"content-length", 0)))
+        inflater = _inflater(self.headers.get(b"content-encoding", b""))
+        loop, timeout = asyncio.get_running_loop(), self._bodies.timeout
+        start, received, more = loop.time(), 0, True
+        chunks: list[bytes] = []
+        try:
+            while more:
+                # A stalled upload ends, and so does one that trickles.
+                async with asyncio.timeout_at(min(loop.time(), start + received / _SLOWEST_BYTES_PER_SECOND) + timeout):
+                    message = await self._receive()
+                if message["type"] == "http.disconnect":
+                    raise ClientLeftError
+                chunk, more = message.get("body", b""), message.get("more_body", False)
+                received += len(chunk)
+                self._check_size(received)
+                if inflater is None:
+                    chunks.append(self._hold(chunk))
+                    continue
+                while piece := inflater.decompress(chunk, MIB):
+                    chunks.append(self._hold(piece))
+                    chunk = inflater.unconsumed_tail
+                    await asyncio.sleep(0)
+                if inflater.unused_data or not (more or inflater.eof):
+                    raise zlib.error("it ends too early or too late")
+            return b"".join(chunks)
+        except TimeoutError:
+            raise HTTPException(408, "The upload stalled or was too slow.", {"Connection": "close"}) from None
+        except zlib.error as error:
+            raise HTTPException(400, f"The body is not compressed as Content-Encoding says: {error}.") from None
+        finally:
+            chunks.clear()  # An error's traceback would keep them until the garbage collector runs.
+
+    def _hold(self, chunk: bytes) -> bytes:
+        self._check_size(self._held + len(chunk))
+        self._bodies.take(len(chunk), self._held + len(chunk))
+        self._held += len(chunk)
+        return chunk
+
+    def _check_size(self, size: int) -> None:
+        if size > self._max_size:
+            raise HTTPException(413, f"The body is larger than the limit of {self._max_size:,} bytes.")
+
+
+def _inflater(encoding: bytes) -> "zlib._Decompress | None":
+    match encoding.lower():
+        case b"" | b"identity":
+            return None
+        case b"gzip" | b"x-gzip" | b"deflate":
+            return zlib.decompressobj(_GZIP_OR_ZLIB)
+    raise HTTPException(415, "Content-Encoding must be gzip or deflate.", {"Accept-Encoding": "gzip, deflate"})

@@ -1,0 +1,37 @@
+"""`/health/*` and `/metrics`."""
+
+from typing import Literal
+
+from fastapi import APIRouter
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import BaseModel
+from starlette.responses import PlainTextResponse
+
+from openset.server.replies import CurrentService
+
+router = APIRouter(tags=["Operations"])
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+@router.get("/health/live")
+async def live() -> Health:
+    """The process answers."""
+    return Health(status="ok")
+
+
+@router.get("/health/ready")
+async def ready() -> Health:
+    """A model is loaded and has answered for an image. A worker takes no request before that."""
+    return Health(status="ok")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(service: CurrentService) -> PlainTextResponse:
+    """Prometheus metrics, summed over all workers."""
+    model = service.models.current
+    threshold, _ = service.thresholds.current(model.manifest)
+    text = service.metrics.render(model.one_core.model_id, threshold)
+    return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

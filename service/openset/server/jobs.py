@@ -1,0 +1,72 @@
+"""A request's images as jobs, and the work that a thread does on a batch of them."""
+
+import asyncio
+from dataclasses import dataclass, field
+from time import perf_counter
+
+import numpy as np
+
+from openset.errors import ImageTooLargeError
+from openset.images import to_pixels
+from openset.recognizer import Recognizer
+from openset.server.served_model import ServedModel
+from openset.verdict import Verdict
+
+Outcome = Verdict | Exception
+
+SMALL_BYTES = 1 << 20
+SMALL_PIXELS = 1 << 20
+
+
+@dataclass(slots=True, eq=False)
+class Order:
+    """What one request asks for."""
+
+    model: ServedModel
+    threshold: float
+    top: int
+    unfinished: int
+    done: asyncio.Future[None] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
+    abandoned: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    order: Order
+    image: bytes
+    queued_at: float
+    large: bool
+    outcome: Outcome | None = None
+    """Still None after `work` for an image that proved to be large."""
+    queue_seconds: float = 0
+    decode_seconds: float = 0
+    inference_seconds: float = 0
+
+
+def work(jobs: list[Job], recognizer: Recognizer) -> None:
+    """Decode each image, then run the model once on all that could be read."""
+    decoded, pixels = [], []
+    clock = perf_counter()
+    for job in jobs:
+        job.queue_seconds = clock - job.queued_at
+        try:
+            pixels.append(to_pixels(job.image, recognizer.manifest.preprocessing))
+            decoded.append(job)
+        except Exception as error:
+            if isinstance(error, ImageTooLargeError) and not job.large:
+                job.large = True
+            else:
+                job.outcome = error
+        job.decode_seconds = perf_counter() - clock
+        clock += job.decode_seconds
+    if not decoded:
+        return
+    try:
+        readout = recognizer.read_out(recognizer.embed(np.array(pixels)))
+        seconds = perf_counter() - clock
+        for row, job in enumerate(decoded):
+            job.outcome = recognizer.verdict(readout, row, job.order.threshold, job.order.top)
+            job.inference_seconds = seconds
+    except Exception as error:
+        for job in decoded:
+            job.outcome = error

@@ -1,0 +1,79 @@
+"""The images in a body: the files of a multipart form, or else the body itself."""
+
+from dataclasses import dataclass, field
+
+from python_multipart import MultipartParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
+from starlette.exceptions import HTTPException
+
+from openset.server.bodies import Headers
+
+_MAX_OTHER_FIELDS = 64
+_QUERY_NAMES = {b"threshold", b"top"}
+
+
+@dataclass
+class _Part:
+    header: bytes = b""
+    options: dict[bytes, bytes] = field(default_factory=dict)
+    pieces: list[bytes] = field(default_factory=list)
+
+
+def images_in(body: bytes, headers: Headers, max_files: int) -> list[bytes]:
+    content_type = headers.get(b"content-type", b"")
+    if content_type[:10].lower() != b"multipart/":
+        return [body]
+    boundary = parse_options_header(content_type)[1].get(b"boundary")
+    if not boundary or b"--" + boundary not in body:
+        return [body]
+    parts = _split(body, boundary, max_files)
+    if any(part.options.get(b"name") in _QUERY_NAMES and b"filename" not in part.options for part in parts):
+        raise HTTPException(400, "`threshold` and `top` belong in the URL's query, not in the form.")
+    # Some clients send bytes as a plain field, with no file name.
+    files = [part for part in parts if b"filename" in part.options] or parts
+    if not files:
+        raise HTTPException(400, "The form holds no file.")
+    if len(files) > max_files:
+        raise _too_many(max_files)
+    return [b"".join(part.pieces) for part in files]
+
+
+def _split(body: bytes, boundary: bytes, max_files: int) -> list[_Part]:
+    parts: list[_Part] = []
+    ended = []
+
+    def on_part_begin() -> None:
+        if len(parts) == max_files + _MAX_OTHER_FIELDS:
+            raise _too_many(max_files)
+        parts.append(_Part())
+
+    def on_header_field(data: bytes, start: int, end: int) -> None:
+        parts[-1].header = data[start:end].lower()
+
+    def on_header_value(data: bytes, start: int, end: int) -> None:
+        if parts[-1].header == b"content-disposition":
+            parts[-1].options = parse_options_header(data[start:end])[1]
+
+    try:
+        MultipartParser(
+            boundary,
+            {
+                "on_part_begin": on_part_begin,
+                "on_header_field": on_header_field,
+                "on_header_value": on_header_value,
+                "on_part_data": lambda data, start, end: parts[-1].pieces.append(data[start:end]),
+                "on_end": lambda: ended.append(True),
+            },
+        ).write(body)
+    except FormParserError:
+        raise HTTPException(400, "The body is not a well-formed multipart form.") from None
+    if not ended:
+        raise HTTPException(400, "The multipart form is cut short: its closing boundary is missing.")
+    return parts
+
+
+def _too_many(max_files: int) -> HTTPException:
+    if max_files == 1:
+        return HTTPException(400, "The form holds several files. Send one, or use /v1/predict/batch.")
+    return HTTPException(413, f"The form holds more than the limit of {max_files} files.")

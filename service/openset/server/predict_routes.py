@@ -1,0 +1,104 @@
+"""`POST /v1/predict` and `/v1/predict/batch`."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, Field
+from starlette.types import Receive, Scope
+
+from openset.recognizer import DEFAULT_TOP
+from openset.server.multipart import images_in
+from openset.server.replies import PREDICTION_ERRORS, CurrentService, ErrorReply, Json, documented
+from openset.server.service import Service
+from openset.verdict import Verdict
+
+PREDICT_PATH = "/v1/predict"
+LOGGED = "openset.logged"
+"""The key in a request's scope of further fields for its log line."""
+OPTIONAL_API_KEY: list[dict[str, list[str]]] = [{}, {"bearer": []}, {"apiKey": []}]
+
+RequestThreshold = Annotated[
+    float | None, Query(ge=0, le=1, description="The share of known images to turn away, for this request alone.")
+]
+Top = Annotated[int, Query(ge=0, description="How many of the closest classes to list.")]
+
+_EXAMPLE = {
+    "label": "foreign",
+    "foreign": True,
+    "closest": "Lime",
+    "score": 0.004,
+    "threshold": 0.05,
+    "atypical": 0.31,
+    "classes": [{"label": "Lime", "probability": 0.62, "potential": -3.1}],
+    "model": {"name": "grocery", "version": "3f9c1a2e"},
+}
+_FILE = {"type": "string", "format": "binary"}
+_one_image = partial(images_in, max_files=1)
+
+router = APIRouter(tags=["Prediction"])
+
+
+class ImageFailure(ErrorReply):
+    status: int = Field(description="The status that this image would have got by itself.")
+
+
+class BatchReply(BaseModel):
+    results: list[Verdict | ImageFailure] = Field(description="One for each file, in the order sent.")
+
+
+def _takes(form_field: str, schema: object) -> dict[str, object]:
+    form = {"type": "object", "properties": {form_field: schema}, "required": [form_field]}
+    content = {"multipart/form-data": {"schema": form}, "application/octet-stream": {"schema": _FILE}}
+    return {"requestBody": {"required": True, "content": content}, "security": OPTIONAL_API_KEY}
+
+
+async def verdict_for(
+    service: Service, scope: Scope, receive: Receive, threshold: float | None = None, top: int = DEFAULT_TOP
+) -> Verdict:
+    with service.upload(scope, receive) as upload:
+        outcomes = await service.answer(await upload.parse(_one_image), receive, threshold, top)
+    if not isinstance(outcomes[0], Verdict):
+        raise outcomes.pop()
+    verdict = outcomes[0]
+    scope[LOGGED] = {"label": verdict.label, "score": verdict.score}
+    return verdict
+
+
+@router.post(
+    PREDICT_PATH,
+    response_model=Verdict,
+    responses=documented(*PREDICTION_ERRORS, 422, example=_EXAMPLE),
+    openapi_extra=_takes("file", _FILE),
+)
+async def predict(
+    request: Request, service: CurrentService, threshold: RequestThreshold = None, top: Top = DEFAULT_TOP
+) -> Json:
+    """Answer one image with a known class or "foreign".
+
+    Send it as the body, with any Content-Type, or as the one file of a form, under any field name.
+    """
+    return Json(await verdict_for(service, request.scope, request.receive, threshold, top))
+
+
+@router.post(
+    f"{PREDICT_PATH}/batch",
+    response_model=BatchReply,
+    responses=documented(
+        *PREDICTION_ERRORS, 422, example={"results": [_EXAMPLE, {"error": "The image is empty.", "status": 400}]}
+    ),
+    openapi_extra=_takes("files", {"type": "array", "items": _FILE, "minItems": 1}),
+)
+async def predict_batch(
+    request: Request, service: CurrentService, threshold: RequestThreshold = None, top: Top = DEFAULT_TOP
+) -> Json:
+    """Answer each file of a form. One that cannot be read gets an error in its place and fails no other."""
+    with service.upload(request.scope, request.receive) as upload:
+        images = await upload.parse(partial(images_in, max_files=service.settings.max_batch_files))
+        outcomes = await service.answer(images, request.receive, threshold, top)
+    request.scope[LOGGED] = {"images": len(outcomes)}
+    results = [
+        outcome if isinstance(outcome, Verdict) else {"error": outcome.detail, "status": outcome.status_code}
+        for outcome in outcomes
+    ]
+    return Json({"results": results})

@@ -1,0 +1,86 @@
+"""A model made ready to serve, and the watch on its folder."""
+
+import math
+import os
+import time
+from contextlib import suppress
+
+import numpy as np
+
+from openset.errors import ModelError
+from openset.folder import read_file, read_manifest
+from openset.manifest import Manifest
+from openset.recognizer import Recognizer
+from openset.server.settings import Settings
+
+MAX_BATCH = 32
+_BATCH_SECONDS = 0.004
+_WORTH_SPLITTING_SECONDS = 0.002
+
+
+class ServedModel:
+    def __init__(self, manifest: Manifest, settings: Settings) -> None:
+        network, heads = (read_file(settings.model, file) for file in (manifest.files.network, manifest.files.heads))
+        self.manifest = manifest
+        self.one_core = Recognizer(manifest, network, heads, threads=1, device=settings.device)
+        """For a busy service: a core an image wastes least."""
+        self.seconds_per_image = _rehearse(self.one_core)
+        self.all_cores = self.one_core
+        """For an image that has the service to itself."""
+        # A batch only saves the cost of the calls, which a larger network does not notice.
+        self.batch_size = min(MAX_BATCH, math.ceil(_BATCH_SECONDS / self.seconds_per_image))
+        if settings.device == "cuda":
+            self.batch_size = MAX_BATCH
+        elif settings.cores > 1 and self.seconds_per_image > _WORTH_SPLITTING_SECONDS:
+            self.all_cores = Recognizer(manifest, network, heads, threads=settings.cores)
+            self.batch_size = 1
+            _rehearse(self.all_cores, runs=1)
+
+
+def _rehearse(recognizer: Recognizer, runs: int = 3) -> float:
+    """Prove that the files work together, and return this thread's CPU time for an image."""
+    size, classes = recognizer.manifest.preprocessing.size, len(recognizer.manifest.classes)
+    seconds = []
+    for _ in range(runs):
+        start = time.thread_time()
+        try:
+            readout = recognizer.read_out(recognizer.embed(np.full((1, size, size, 3), 128, np.uint8)))
+        except Exception as error:  # onnxruntime's errors share no narrower base class.
+            raise ModelError(f"The model cannot answer for an image: {error}") from error
+        seconds.append(time.thread_time() - start)
+    if [output.shape for output in readout] != [(1, classes + 1), (1, classes), (1,)]:
+        raise ModelError(f"The model's heads do not fit the {classes} classes in its manifest.")
+    if not all(np.isfinite(output).all() for output in readout):
+        raise ModelError("The model answers with values that are not numbers.")
+    return max(min(seconds), 1e-6)
+
+
+class ModelWatch:
+    """Holds the model to serve. A request takes `current` once, so that no answer mixes two models."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._seen = self._listing()
+        self.current = ServedModel(read_manifest(settings.model), settings)
+
+    def refresh(self) -> bool:
+        """Take up a new model if there is one. Raises `OpensetError`, once, for a folder that cannot be served."""
+        listing = self._listing()
+        if listing == self._seen:
+            return False
+        self._seen = listing
+        manifest = read_manifest(self._settings.model)
+        if manifest == self.current.manifest:
+            return False
+        self.current = ServedModel(manifest, self._settings)
+        return True
+
+    def _listing(self) -> set[tuple[str, int, int, int]]:
+        # Every file counts, because `cp` and `rsync` may bring the manifest before the files that it names.
+        listing = set()
+        with suppress(OSError), os.scandir(self._settings.model) as entries:
+            for entry in entries:
+                with suppress(OSError):
+                    stat = entry.stat()
+                    listing.add((entry.name, stat.st_ino, stat.st_size, stat.st_ctime_ns))
+        return listing

@@ -1,0 +1,141 @@
+"""One worker's running service: what every route calls."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope
+
+from openset.errors import OpensetError
+from openset.recognizer import DEFAULT_TOP
+from openset.server.auth import check_api_key
+from openset.server.bodies import Bodies, Upload
+from openset.server.departures import Departures
+from openset.server.errors import ClientLeftError, OverloadError, as_http_error
+from openset.server.jobs import SMALL_BYTES, Job, Order
+from openset.server.logs import AccessLog
+from openset.server.metrics import Metrics
+from openset.server.scheduler import Scheduler
+from openset.server.served_model import ModelWatch, ServedModel
+from openset.server.settings import Settings
+from openset.server.tally import Tally
+from openset.server.threshold import Thresholds
+from openset.verdict import Verdict
+
+_WATCH_SECONDS = 0.25
+_QUEUE_SECONDS, _SHORTEST_QUEUE, _LONGEST_QUEUE = 1, 128, 1024
+_log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, settings: Settings, models: ModelWatch, cleanup: ExitStack) -> None:
+        self.settings = settings
+        self.models = models
+        self.thresholds = Thresholds(settings)
+        metrics_dir = settings.metrics_dir or Path(cleanup.enter_context(TemporaryDirectory(prefix="openset-")))
+        self.metrics = Metrics(Tally(metrics_dir))
+        self.bodies = Bodies(settings, self.metrics)
+        cleanup.callback(self.bodies.parser.shutdown)
+        self.access_log = AccessLog()
+        cleanup.callback(self.access_log.close)
+        self._scheduler = Scheduler(settings.cores, self.metrics)
+        cleanup.callback(self._scheduler.close)
+        self._departures = Departures(self._scheduler.abandon)
+        self._announced: object = None
+
+    def upload(self, scope: Scope, receive: Receive) -> Upload:
+        """Admit a prediction request, before any of its body is read."""
+        headers = dict(scope["headers"])
+        check_api_key(headers, self.settings.api_key)
+        self._check_queue()
+        return Upload(self.bodies, headers, receive)
+
+    async def answer(
+        self,
+        images: list[bytes],
+        receive: Receive,
+        threshold: float | None = None,
+        top: int = DEFAULT_TOP,
+        model: ServedModel | None = None,
+    ) -> list[Verdict | HTTPException]:
+        """A verdict or an error for each image, all from one model at one threshold."""
+        self._check_queue()
+        model = model or self.models.current
+        setter = "service" if threshold is None else "request"
+        if threshold is None:
+            threshold, _ = self.thresholds.current(model.manifest)
+        order, now = Order(model, threshold, top, len(images)), perf_counter()
+        jobs = [Job(order, image, now, len(image) > SMALL_BYTES) for image in images]
+        self._scheduler.submit(jobs)
+        self._departures.watch(order, receive)
+        try:
+            await order.done
+        except asyncio.CancelledError:
+            self._scheduler.abandon(order)
+            raise
+        finally:
+            self._departures.forget(order)
+        if order.abandoned:
+            raise ClientLeftError
+        return [self._account(job, setter) for job in jobs]
+
+    async def watch(self) -> None:
+        """Follow the model folder, the threshold and the other workers, until cancelled."""
+        while True:
+            self.metrics.find_peers()
+            self._announce()
+            await asyncio.sleep(_WATCH_SECONDS)
+            try:
+                if await asyncio.to_thread(self.models.refresh):
+                    self.metrics.count("model_reloads_total", "loaded")
+            except Exception as error:
+                self.metrics.count("model_reloads_total", "refused")
+                unexpected = not isinstance(error, OpensetError)
+                _log.error("The model in service stays, as the new one is refused: %s", error, exc_info=unexpected)
+
+    def _check_queue(self) -> None:
+        depth, limit = self._scheduler.depth, self.settings.max_queue
+        if limit is None:
+            if depth < _SHORTEST_QUEUE:
+                return
+            limit = min(_LONGEST_QUEUE, int(_QUEUE_SECONDS / self.models.current.seconds_per_image))
+        if depth >= limit:
+            self.metrics.count("shed_requests_total", "queue")
+            raise OverloadError("its queue is full")
+
+    def _account(self, job: Job, threshold_setter: str) -> Verdict | HTTPException:
+        outcome = job.outcome
+        if isinstance(outcome, Verdict):
+            self.metrics.count_verdict(outcome, threshold_setter)
+            self.metrics.time_stages(job.queue_seconds, job.decode_seconds, job.inference_seconds)
+            return outcome
+        assert outcome is not None
+        job.outcome = None  # Its traceback leads back to the job, and the cycle would keep the image in memory.
+        error = as_http_error(outcome)
+        self.metrics.count("image_errors_total", str(error.status_code))
+        return error
+
+    def _announce(self) -> None:
+        model = self.models.current
+        threshold, source = self.thresholds.current(model.manifest)
+        model_id = model.one_core.model_id
+        if self._announced == (model_id, threshold, source):
+            return
+        self._announced = (model_id, threshold, source)
+        self.metrics.expect(model.manifest.classes)
+        _log.info("Model %s, version %s, threshold %g (%s).", model_id.name, model_id.version, threshold, source)
+        if caveat := model.manifest.calibration.caveat(threshold):
+            _log.warning(caveat)
+
+
+@asynccontextmanager
+async def running(settings: Settings, models: ModelWatch) -> AsyncIterator[Service]:
+    with ExitStack() as cleanup:
+        service = Service(settings, models, cleanup)
+        cleanup.callback(asyncio.create_task(service.watch()).cancel)
+        yield service

@@ -1,0 +1,72 @@
+"""What a service can be told, by argument or by `OPENSET_*` variable."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from openset.cores import usable_cores
+from openset.folder import bundled_model
+from openset.manifest import Threshold
+from openset.runtime import Device
+
+MIB = 1 << 20
+DEFAULT_PORT = 8000
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="OPENSET_", env_ignore_empty=True, frozen=True)
+
+    model: Path = Field(default_factory=bundled_model)
+    host: str = "127.0.0.1"
+    port: int = Field(default=DEFAULT_PORT, ge=0, le=65535)
+    workers: PositiveInt | None = None
+    cores: PositiveInt = Field(default_factory=usable_cores)
+    device: Device = "cpu"
+
+    threshold: Threshold | None = None
+    state_dir: Path | None = None
+    admin_token: SecretStr | None = None
+    api_key: SecretStr | None = None
+
+    max_body_size: ByteSize = Field(default=ByteSize(64 * MIB), gt=0)
+    body_memory: ByteSize = ByteSize(256 * MIB)
+    max_batch_files: PositiveInt = 64
+    max_queue: PositiveInt | None = None
+    upload_timeout: PositiveFloat = 15
+    shutdown_timeout: PositiveInt = 25
+
+    keep_foreign: Path | None = None
+    keep_foreign_size: ByteSize = Field(default=ByteSize(1024 * MIB), gt=0)
+    access_log: bool = True
+    metrics_dir: Path | None = None
+
+    @field_validator("model")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        # Links stay unresolved, so that one can be pointed at another model.
+        return Path(os.path.normpath(path.absolute()))
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _not_a_service_link(cls, port: object) -> object:
+        # Kubernetes sets OPENSET_PORT=tcp://... in every pod beside a Service named openset.
+        return DEFAULT_PORT if str(port).startswith("tcp://") else port
+
+    @field_validator("admin_token", "api_key")
+    @classmethod
+    def _trimmed(cls, secret: SecretStr | None) -> SecretStr | None:
+        # A secret made with `echo` ends in a newline, which no header can carry.
+        if secret is None:
+            return None
+        if not (text := secret.get_secret_value().strip()):
+            raise ValueError("it is blank")
+        return SecretStr(text)
+
+    @model_validator(mode="after")
+    def _room_for_a_body(self) -> Self:
+        if self.body_memory < 2 * self.max_body_size:
+            raise ValueError("OPENSET_BODY_MEMORY must be at least twice OPENSET_MAX_BODY_SIZE")
+        return self
