@@ -1,0 +1,24 @@
+"""Writes measured tables into the docs, between `<!-- table:NAME -->` and `<!-- /table:NAME -->`."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+
+
+def markdown_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(str(cell).replace("|", r"\|") for cell in line) + " |" for line in lines)
+
+
+def write_table(page: str | Path, name: str, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    """`page` is a file name in docs/, or an absolute path."""
+    write_block(page, name, markdown_table(header, rows))
+
+
+def write_block(page: str | Path, name: str, text: str) -> None:
+    path, start, end = DOCS / page, f"<!-- table:{name} -->", f"<!-- /table:{name} -->"
+    before, _, rest = path.read_text(encoding="utf-8").partition(start)
+    if end not in rest:
+        raise ValueError(f"{path} needs the lines {start} and {end}")
+    path.write_text(f"{before}{start}\n{text}\n{rest[rest.index(end) :]}", encoding="utf-8")
