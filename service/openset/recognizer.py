@@ -1,15 +1,15 @@
 """An image to a verdict: pixels, network, heads, score."""
 
 import os
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from openset.batching import map_batches
 from openset.cores import usable_cores
 from openset.errors import ImageError
 from openset.folder import bundled_model, read_file, read_manifest
@@ -21,6 +21,11 @@ from openset.verdict import ClassScore, ModelId, Verdict
 DEFAULT_TOP = 3
 
 Floats = NDArray[np.float32]
+_Result = TypeVar("_Result")
+
+# A batch only saves the cost of the calls, which a larger network on a CPU does not notice.
+_BATCH_SIZE = 32
+_BATCHED_NETWORK_BYTES = 4 * 2**20
 
 
 class Readout(NamedTuple):
@@ -42,7 +47,11 @@ class Recognizer:
     ) -> None:
         self.manifest = manifest
         self.model_id = ModelId(manifest.name, manifest.version())
-        self._network = open_session(network, threads or usable_cores(), device)
+        threads = threads or usable_cores()
+        self._network = session = open_session(network, threads, device)
+        # With many images, a core each wastes least. That takes a second session, opened when it is first needed.
+        self._one_core = cache(lambda: session if threads == 1 or device == "cuda" else open_session(network, 1))
+        self._batch_size = _BATCH_SIZE if device == "cuda" or len(network) < _BATCHED_NETWORK_BYTES else 1
         self._heads = open_session(heads, 1)
 
     @classmethod
@@ -59,20 +68,47 @@ class Recognizer:
         """Answer for bytes, a path or a Pillow image. Raises `ImageError` for one that cannot be read."""
         return self.verdict(self.read_out(self.embed(self.pixels(image)[None])), 0, threshold, top)
 
-    def embed_each(self, images: Iterable[ImageSource]) -> Iterator[Floats | ImageError]:
-        """Each image's embedding, or the reason that it cannot be read, in order and in flat memory."""
+    def predict_each(
+        self,
+        images: Iterable[ImageSource],
+        *,
+        threshold: float | None = None,
+        top: int = DEFAULT_TOP,
+        workers: int | None = None,
+    ) -> Iterator[Verdict | ImageError]:
+        """Each image's verdict, or the reason that it cannot be read: in order, in flat memory, on every core."""
 
-        def embed_one(image: ImageSource) -> Floats | ImageError:
-            try:
-                embedding: Floats = self.embed(self.pixels(image)[None])[0]
-            except ImageError as error:
-                return error
-            return embedding
+        def verdicts(embeddings: Floats) -> list[Verdict]:
+            readout = self.read_out(embeddings)
+            return [self.verdict(readout, row, threshold, top) for row in range(len(embeddings))]
 
-        remaining = iter(images)
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            while chunk := list(islice(remaining, 64)):
-                yield from pool.map(embed_one, chunk)
+        return self._each(images, verdicts, workers)
+
+    def embed_each(self, images: Iterable[ImageSource], *, workers: int | None = None) -> Iterator[Floats | ImageError]:
+        """Like `predict_each`, for embeddings."""
+        return self._each(images, list, workers)
+
+    def _each(
+        self, images: Iterable[ImageSource], finish: Callable[[Floats], list[_Result]], workers: int | None
+    ) -> Iterator[_Result | ImageError]:
+        if isinstance(images, str | bytes | os.PathLike):
+            raise TypeError("Give several images, such as a list or `openset.images.find_images(folder)`.")
+        network = self._one_core()
+
+        def work(batch: list[ImageSource]) -> list[_Result | ImageError]:
+            decoded = [self._pixels_or_error(image) for image in batch]
+            readable = [pixels for pixels in decoded if not isinstance(pixels, ImageError)]
+            results = iter(finish(network.run(None, {"pixels": np.array(readable)})[0]) if readable else ())
+            return [pixels if isinstance(pixels, ImageError) else next(results) for pixels in decoded]
+
+        return map_batches(work, images, self._batch_size, workers or usable_cores())
+
+    def _pixels_or_error(self, image: ImageSource) -> Pixels | ImageError:
+        try:
+            return self.pixels(image)
+        except ImageError as error:
+            # A bare copy: the traceback would keep the file's bytes alive for as long as the caller keeps the error.
+            return type(error)(*error.args)
 
     def pixels(self, image: ImageSource) -> Pixels:
         return to_pixels(image, self.manifest.preprocessing)

@@ -22,14 +22,14 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
 
 
-def find_images(folder: Path) -> Iterator[Path]:
+def find_images(folder: str | os.PathLike[str]) -> Iterator[Path]:
     """Every image below `folder`, sorted by name; hidden and stray files are passed over.
 
     A file counts by its extension or by its first bytes. A folder that cannot be listed comes out itself, so that it
     fails by name like an unreadable image.
     """
     # A link that leads back above `folder` would bring in the other classes.
-    return _walk(folder, set(folder.resolve().parents))
+    return _walk(Path(folder), set(Path(folder).resolve().parents))
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:

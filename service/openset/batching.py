@@ -1,0 +1,52 @@
+"""Running a long stream of images on several threads, in order and in flat memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from PIL import Image
+
+from openset.images import ImageSource
+
+_Result = TypeVar("_Result")
+
+_BATCH_BYTES = 2**20
+# Enough to keep the other threads busy while one slow image holds up the head of the line.
+_BATCHES_AHEAD_PER_WORKER = 4
+
+
+def map_batches(
+    work: Callable[[list[ImageSource]], list[_Result]], images: Iterable[ImageSource], batch_size: int, workers: int
+) -> Iterator[_Result]:
+    pending: deque[Future[list[_Result]]] = deque()
+    pool = ThreadPoolExecutor(workers, "openset")
+    try:
+        for batch in _batches(images, batch_size):
+            pending.append(pool.submit(work, batch))
+            while pending and (pending[0].done() or len(pending) >= workers * _BATCHES_AHEAD_PER_WORKER):
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _batches(images: Iterable[ImageSource], batch_size: int) -> Iterator[list[ImageSource]]:
+    """Batches start small, so that a short list is spread over the threads too. Timing has no say: runs repeat."""
+    batch: list[ImageSource] = []
+    held = 0
+    for count, image in enumerate(images):
+        batch.append(image)
+        held += _bytes_held(image)
+        if len(batch) >= min(batch_size, count // 8) or held >= _BATCH_BYTES:
+            yield batch
+            batch, held = [], 0
+    if batch:
+        yield batch
+
+
+def _bytes_held(image: ImageSource) -> int:
+    if isinstance(image, Image.Image):
+        return 4 * image.width * image.height
+    return len(image) if isinstance(image, bytes) else 0

@@ -1,0 +1,21 @@
+"""Users' text, such as file and class names, made safe for a terminal or a spreadsheet."""
+
+import re
+
+# Controls, line separators, the marks that reverse a line, and the stand-ins for bytes that are not UTF-8.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """One line, with whatever could steer a terminal written as an escape."""
+    return _UNSAFE.sub(_escape, text)
+
+
+def spreadsheet_cell(text: str) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _escape(match: re.Match[str]) -> str:
+    return match[0].encode("unicode_escape").decode().replace(r"\udc", r"\x")
