@@ -43,7 +43,7 @@ class LiveServer:
         """The JSON lines written so far."""
         return [json.loads(line) for line in self.log_file.read_text().split("\n")[:-1] if line.startswith("{")]
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         """The sum of the samples that have this name and these labels."""
         families = text_string_to_metric_families(self.client.get("/metrics").text)
         samples = [sample for family in families for sample in family.samples if sample.name == name]

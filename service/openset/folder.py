@@ -9,7 +9,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -130,6 +130,12 @@ def replace_file(path: Path, content: bytes, partial: Path) -> None:
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)
+    # Or a power cut could undo this rename and keep a later one.
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        with suppress(OSError):  # Some network file systems cannot sync a folder.
+            os.fsync(folder)
+        os.close(folder)
 
 
 @contextmanager

@@ -9,9 +9,10 @@ from typing import Self, TypeVar
 from starlette.exceptions import HTTPException
 from starlette.types import Receive
 
+from openset.images.limits import MIB
 from openset.server.errors import ClientLeftError, OverloadError
 from openset.server.metrics import Metrics
-from openset.server.settings import MIB, Settings
+from openset.server.settings import Settings
 
 Headers = dict[bytes, bytes]
 Parsed = TypeVar("Parsed")

@@ -8,6 +8,7 @@ import numpy as np
 
 from openset.errors import ImageTooLargeError
 from openset.images import to_pixels
+from openset.images.limits import MAX_PIXELS
 from openset.recognizer import Recognizer
 from openset.server.served_model import ServedModel
 from openset.verdict import Verdict
@@ -15,7 +16,7 @@ from openset.verdict import Verdict
 Outcome = Verdict | Exception
 
 SMALL_BYTES = 1 << 20
-SMALL_PIXELS = 1 << 20
+SMALL_PIXELS = 1_000_000
 
 
 @dataclass(slots=True, eq=False)
@@ -46,11 +47,12 @@ class Job:
 def work(jobs: list[Job], recognizer: Recognizer) -> None:
     """Decode each image, then run the model once on all that could be read."""
     decoded, pixels = [], []
+    preprocessing = recognizer.manifest.preprocessing
     clock = perf_counter()
     for job in jobs:
         job.queue_seconds = clock - job.queued_at
         try:
-            pixels.append(to_pixels(job.image, recognizer.manifest.preprocessing))
+            pixels.append(to_pixels(job.image, preprocessing, max_pixels=MAX_PIXELS if job.large else SMALL_PIXELS))
             decoded.append(job)
         except Exception as error:
             if isinstance(error, ImageTooLargeError) and not job.large:

@@ -35,6 +35,7 @@ _FAMILIES = {
     "shed_requests_total": _Family("Requests turned away with 503.", ("reason",)),
     "model_reloads_total": _Family("Changes of the model folder, counted by each worker.", ("result",)),
     "queue_depth": _Family("Images waiting or being worked on."),
+    "connections": _Family("Open connections, under `openset serve`."),
     "body_bytes": _Family("Bytes of request bodies held in memory."),
 }
 
@@ -46,7 +47,8 @@ class Metrics(Collector):
         self._tally = tally
         self._cells = tally.cells
         self._peers: list[memoryview[float]] = []
-        # Placed first, so that every worker has it at the same index.
+        # Placed first, so that every worker has them at the same index.
+        self._connections = tally.place(("connections",))
         self._depth = tally.place(("queue_depth",))
         self._body_bytes = tally.place(("body_bytes",))
         self._stages = [self._histogram("stage_duration_seconds", stage) for stage in ("queue", "decode", "inference")]
@@ -82,6 +84,12 @@ class Metrics(Collector):
 
     def set_body_bytes(self, size: int) -> None:
         self._cells[self._body_bytes] = size
+
+    def set_connections(self, count: int) -> None:
+        self._cells[self._connections] = count
+
+    def peer_connections(self) -> list[float]:
+        return [cells[self._connections] for cells in self._peers]
 
     def find_peers(self) -> None:
         self._peers = [sheet.cells for sheet in self._tally.peers()]

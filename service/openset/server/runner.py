@@ -1,28 +1,29 @@
 """`openset serve`: the socket, the workers, and their end."""
 
 import gc
-import logging
+import logging.config
 import math
-import multiprocessing
 import os
 import signal
 import socket
 import sys
-import threading
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import uvicorn
-from fastapi import FastAPI
 from uvicorn.config import STARTUP_FAILURE
-from uvicorn.supervisors import Multiprocess
 
 from openset.errors import OpensetError
 from openset.folder import read_file, read_manifest
+from openset.images.limits import MIB
+from openset.runtime import check_device
 from openset.server.app import create_app
+from openset.server.connections import FairServer
 from openset.server.logs import LOG_CONFIG
-from openset.server.settings import MIB, Settings
+from openset.server.settings import Settings
+from openset.server.supervisor import supervise
 
 _SMALL_NETWORK_BYTES = 4 * MIB
 _CORES_PER_WORKER = 4
@@ -38,34 +39,20 @@ def serve(settings: Settings) -> int:
     network = read_file(settings.model, read_manifest(settings.model).files.network)
     workers = settings.workers or default_workers(len(network), settings)
     del network
+    check_device(settings.device)
+    logging.config.dictConfig(LOG_CONFIG)
     # uvicorn raises the signal again once it has finished; unhandled, that would skip the cleaning up here.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _listen(settings.host, settings.port) as listener, TemporaryDirectory(prefix="openset-") as metrics_dir:
-        settings = settings.model_copy(update={"metrics_dir": Path(metrics_dir)})
-        config = uvicorn.Config(
-            partial(_worker_app, settings),
-            factory=True,
-            workers=workers,
-            lifespan="on",
-            ws="none",
-            backlog=_BACKLOG,
-            log_config=LOG_CONFIG,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=settings.shutdown_timeout,
-            timeout_worker_healthcheck=60,
-        )
+        settings = settings.model_copy(update={"metrics_dir": Path(metrics_dir), "workers": workers})
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         _log.info("Listening on %s", url, extra={"fields": {"url": url, "workers": workers, "cores": settings.cores}})
-        if workers == 1:
-            uvicorn.Server(config).run([listener])
-            return 0
-        supervisor = _Supervisor(config, [listener])
-        supervisor.run()
-        return int(any(process.exitcode == STARTUP_FAILURE for process in supervisor.processes))
+        if workers > 1:
+            # While this copy of the socket is open, new clients would wait for workers that no longer accept.
+            return supervise(partial(_work_or_exit, settings, listener), workers, on_stop=listener.close)
+        _work(settings, listener)
+        return 0
 
 
 def default_workers(network_bytes: int, settings: Settings) -> int:
@@ -74,14 +61,6 @@ def default_workers(network_bytes: int, settings: Settings) -> int:
         return 1
     cores_each = 1 if network_bytes < _SMALL_NETWORK_BYTES else _CORES_PER_WORKER
     return min(_MAX_DEFAULT_WORKERS, math.ceil(settings.cores / cores_each))
-
-
-class _Supervisor(Multiprocess):
-    def terminate_all(self) -> None:
-        # While this copy of the socket is open, new clients would wait for workers that no longer accept.
-        for listener in self.sockets:
-            listener.close()
-        super().terminate_all()
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -93,21 +72,28 @@ def _listen(host: str, port: int) -> socket.socket:
         raise OpensetError(f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port.") from None
 
 
-def _worker_app(settings: Settings) -> FastAPI:
-    supervisor = multiprocessing.parent_process()
+def _work(settings: Settings, listener: socket.socket) -> None:
+    config = uvicorn.Config(
+        create_app(settings),
+        workers=settings.workers,
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=settings.shutdown_timeout,
+    )
+    gc.freeze()  # What is loaded by now stays, so collections need not walk it.
+    FairServer(config).run([listener])
+
+
+def _work_or_exit(settings: Settings, listener: socket.socket) -> None:
+    logging.config.dictConfig(LOG_CONFIG)
     try:
-        app = create_app(settings)
+        with suppress(KeyboardInterrupt):
+            _work(settings, listener)
     except OpensetError as error:
-        if supervisor is None:
-            raise
         _log.error("%s", error)
         sys.exit(STARTUP_FAILURE)
-    if supervisor:
-        threading.Thread(target=_end_with, args=[supervisor], name="orphan-watch", daemon=True).start()
-    gc.freeze()  # What is loaded by now stays, so collections need not walk it.
-    return app
-
-
-def _end_with(supervisor: multiprocessing.process.BaseProcess) -> None:
-    supervisor.join()
-    os.kill(os.getpid(), signal.SIGTERM)

@@ -9,10 +9,10 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from openset.cores import usable_cores
 from openset.folder import bundled_model
+from openset.images.limits import MIB
 from openset.manifest import Threshold
 from openset.runtime import Device
 
-MIB = 1 << 20
 DEFAULT_PORT = 8000
 
 

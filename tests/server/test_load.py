@@ -1,0 +1,84 @@
+import select
+import socket
+import time
+from contextlib import ExitStack
+
+import psutil
+import pytest
+
+from tests.colour_model import COLOURS, flat_image
+from tests.live_server import live_server, wait_for
+from tests.server.helpers import MIB, RED, reply_on, sent, sent_batch, worker_pids
+
+MINUTES_OF_WORK = [RED] * 5000
+
+
+@pytest.fixture(scope="module")
+def busy(slow_colours):
+    with live_server(slow_colours, max_batch_files=len(MINUTES_OF_WORK), cores=2) as server:
+        yield server
+
+
+def test_a_full_queue_sheds_while_health_answers_and_work_is_dropped_when_its_client_leaves(busy):
+    with sent_batch(busy, MINUTES_OF_WORK):
+        wait_for(lambda: busy.metric("openset_queue_depth") > 1000)
+        reply = busy.client.post("/v1/predict", content=RED)
+        assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
+        assert busy.client.get("/health/live").status_code == busy.client.get("/health/ready").status_code == 200
+    wait_for(lambda: busy.metric("openset_requests_total", status="499"), seconds=10)
+    assert busy.metric("openset_queue_depth") == busy.metric("openset_body_bytes") == 0
+    assert busy.metric("openset_shed_requests_total", reason="queue") == 1
+    assert busy.client.post("/v1/predict", content=RED).json()["label"] == "red"
+
+
+def test_an_idle_service_does_not_spin(busy):
+    process = psutil.Process(busy.process.pid)
+    busy.client.post("/v1/predict", content=RED)
+    before = sum(process.cpu_times()[:2])
+    time.sleep(0.5)
+    assert sum(process.cpu_times()[:2]) - before < 0.1
+
+
+def test_small_images_pass_large_ones(colours):
+    large = flat_image(COLOURS["blue"], (4000, 3000))
+    with live_server(colours, cores=1) as server, sent_batch(server, [large] * 64) as slow:
+        wait_for(lambda: server.metric("openset_queue_depth"))
+        assert server.client.post("/v1/predict", content=RED).json()["label"] == "red"
+        assert server.metric("openset_queue_depth") > 32
+        assert select.select([slow], [], [], 0)[0] == []
+
+
+def test_uploads_that_stall_time_out_and_hold_up_nobody(colours):
+    with (
+        live_server(colours, upload_timeout=0.5) as server,
+        sent(server, body=RED[:10], headers={"Content-Length": 1000}) as stalled_body,
+        socket.create_connection(("127.0.0.1", server.port), timeout=60) as stalled_headers,
+    ):
+        stalled_headers.sendall(b"POST /v1/predict HTTP/1.1\r\n")
+        assert server.client.post("/v1/predict", content=RED).status_code == 200
+        assert reply_on(stalled_body)[0] == 408
+        assert stalled_headers.recv(1) == b""
+
+
+def test_bodies_together_are_bounded_and_large_ones_leave_room_for_small(colours):
+    with live_server(colours, max_body_size="4MiB", body_memory="8MiB", upload_timeout=60) as server:
+        with ExitStack() as uploads:
+            for size in (4 * MIB - 1, 3 * MIB):
+                uploads.enter_context(sent(server, body=bytes(size), headers={"Content-Length": 4 * MIB}))
+            wait_for(lambda: server.metric("openset_body_bytes") == 7 * MIB - 1)
+            reply = server.client.post("/v1/predict", content=RED + bytes(2 * MIB))
+            assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
+            assert server.client.post("/v1/predict", content=RED).status_code == 200
+        wait_for(lambda: server.metric("openset_body_bytes") == 0)
+        assert server.client.post("/v1/predict", content=RED + bytes(2 * MIB)).status_code == 200
+
+
+def test_a_pool_of_connections_is_shared_between_workers(server):
+    with ExitStack() as pool:
+        ports = set()
+        for _ in range(20):
+            connection = pool.enter_context(sent(server, body=RED))
+            reply_on(connection)
+            ports.add(connection.getsockname()[1])
+        for pid in worker_pids(server):
+            assert any(held.raddr and held.raddr.port in ports for held in psutil.Process(pid).net_connections())

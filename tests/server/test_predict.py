@@ -1,0 +1,126 @@
+import gzip
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+
+import pytest
+
+from openset import Recognizer
+from tests.colour_model import COLOURS, flat_image
+from tests.server.helpers import BLUE, GREEN, MIB, RED, YELLOW, form, reply_on, sent
+
+WAYS_TO_SEND = {
+    "no content type": {"content": RED},
+    "curl's content type": {"content": RED, "headers": {"Content-Type": "application/x-www-form-urlencoded"}},
+    "wrong content type": {"content": RED, "headers": {"Content-Type": "application/json"}},
+    "not really a form": {"content": RED, "headers": {"Content-Type": "multipart/form-data; boundary=abc"}},
+    "with a query": {"content": RED, "params": {"top": 3}},
+    "chunked": {"content": [RED[:10], RED[10:]]},
+    "gzip": {"content": gzip.compress(RED), "headers": {"Content-Encoding": "gzip"}},
+    "deflate": {"content": zlib.compress(RED), "headers": {"Content-Encoding": "deflate"}},
+    "form": {"files": {"any name": ("фото.txt", RED, "text/plain")}},
+    "form with other fields": {"files": {"image": RED}, "data": {"note": "hello"}},
+    "form without a file name": {"files": {"image": (None, RED)}},
+    "large form": {"files": {"image": RED + bytes(2 * MIB)}},
+}
+REFUSED = {
+    "empty": (400, "empty", {"content": b""}),
+    "truncated": (400, "truncated", {"content": RED[:60]}),
+    "text": (415, "", {"content": b"hello, this is not an image"}),
+    "two files": (400, "/v1/predict/batch", {"files": form(RED, RED)}),
+    "threshold in the form": (400, "query", {"files": form(RED), "data": {"threshold": "0.5"}}),
+    "form cut short": (
+        400,
+        "cut short",
+        {"content": b"--b\r\nA: b\r\n\r\n" + RED, "headers": {"Content-Type": "multipart/form-data; boundary=b"}},
+    ),
+    "not gzip": (400, "Content-Encoding", {"content": RED, "headers": {"Content-Encoding": "gzip"}}),
+    "gzip cut short": (400, "early", {"content": gzip.compress(RED)[:-9], "headers": {"Content-Encoding": "gzip"}}),
+    "brotli": (415, "gzip", {"content": RED, "headers": {"Content-Encoding": "br"}}),
+    "threshold above 1": (422, "threshold", {"content": RED, "params": {"threshold": 5}}),
+    "threshold nan": (422, "threshold", {"content": RED, "params": {"threshold": "nan"}}),
+    "negative top": (422, "top", {"content": RED, "params": {"top": -1}}),
+}
+
+
+@pytest.mark.parametrize("way", WAYS_TO_SEND)
+def test_every_way_to_send_gives_the_python_api_s_verdict(server, colours, way):
+    reply = server.client.post("/v1/predict", **WAYS_TO_SEND[way])
+    assert reply.json() == asdict(Recognizer.load(colours).predict(RED))
+    assert reply.json()["label"] == "red"
+
+
+def test_an_unknown_colour_is_foreign(server):
+    verdict = server.client.post("/v1/predict", content=YELLOW).json()
+    assert (verdict["label"], verdict["foreign"]) == ("foreign", True)
+    assert verdict["closest"] in COLOURS
+    assert verdict["score"] < verdict["threshold"] == 0.05
+
+
+def test_threshold_and_top_hold_for_one_request(server):
+    strict = server.client.post("/v1/predict?threshold=0.99&top=1", content=RED).json()
+    assert (strict["label"], strict["threshold"], len(strict["classes"])) == ("foreign", 0.99, 1)
+    assert server.client.post("/v1/predict?threshold=0", content=YELLOW).json()["foreign"] is False
+    assert server.client.post("/v1/predict", content=RED).json()["label"] == "red"
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_bad_requests_are_told_the_cause(server, case):
+    status, cause, request = REFUSED[case]
+    reply = server.client.post("/v1/predict", **request)
+    assert reply.status_code == status
+    assert cause in reply.json()["error"]
+
+
+def test_a_batch_answers_in_order_and_a_bad_file_fails_no_other(server):
+    large = flat_image(COLOURS["blue"], (1500, 1000))
+    reply = server.client.post("/v1/predict/batch", files=form(large, b"", RED, b"plain text, not an image", YELLOW))
+    results = reply.json()["results"]
+    assert [result.get("label") or result["status"] for result in results] == ["blue", 400, "red", 415, "foreign"]
+    assert results[1]["error"]
+
+
+def test_bad_requests_fail_none_of_those_beside_them(server):
+    cases = [(RED, "red"), (RED[:60], None), (GREEN, "green"), (b"junk" * 9, None), (BLUE, "blue")] * 30
+    with ThreadPoolExecutor(16) as pool:
+        replies = pool.map(lambda case: server.client.post("/v1/predict", content=case[0]), cases)
+    assert [reply.json().get("label") for reply in replies] == [label for _, label in cases]
+
+
+def test_a_batch_has_a_limit_on_files(server):
+    assert len(server.client.post("/v1/predict/batch", files=form(*[RED] * 64)).json()["results"]) == 64
+    for count in (65, 500):
+        assert server.client.post("/v1/predict/batch", files=form(*[RED] * count)).status_code == 413
+
+
+def test_a_declared_length_past_the_limit_is_refused_unread(server):
+    with sent(server, headers={"Content-Length": 64 * MIB + 1}) as connection:
+        status, reply = reply_on(connection)
+    assert status == 413
+    assert "67,108,864" in reply["error"]
+
+
+def test_chunked_and_compressed_bodies_have_the_same_limit(server):
+    assert server.client.post("/v1/predict", content=[bytes(MIB)] * 65).status_code == 413
+    bomb = gzip.compress(bytes(65 * MIB), 1)
+    assert server.client.post("/v1/predict", content=bomb, headers={"Content-Encoding": "gzip"}).status_code == 413
+    assert server.metric("openset_body_bytes") == 0
+
+
+def test_too_many_pixels_are_refused(server):
+    reply = server.client.post("/v1/predict", content=b"P5 30000 30000 255\n" + bytes(100))
+    assert reply.status_code == 413
+    assert "30000" in reply.json()["error"]
+
+
+def test_the_model_is_described(server):
+    model = server.client.get("/v1/model").json()
+    assert model.pop("version") == server.client.post("/v1/predict", content=RED).json()["model"]["version"]
+    assert model == {
+        "name": "colours",
+        "classes": ["red", "green", "blue"],
+        "input_size": 32,
+        "calibration_size": 99,
+        "min_supported_threshold": 0.01,
+        "threshold": 0.05,
+    }
