@@ -9,7 +9,6 @@ from contextlib import suppress
 import pytest
 from PIL import Image
 
-from openset.images.limits import DECODE_MEMORY
 from tests.colour_model import COLOURS, write_colour_model
 from tests.live_server import live_server, wait_for
 from tests.server.helpers import MIB, RED, processes
@@ -79,7 +78,7 @@ def test_memory_is_flat_over_100_000_requests_and_100_reloads(tmp_path):
 
 
 def test_memory_is_bounded_however_many_large_images_arrive_together(colours):
-    Image.new("RGB", (13_000, 13_000), COLOURS["red"]).save(buffer := io.BytesIO(), "PNG", compress_level=1)
+    Image.new("RGB", (11_000, 11_000), COLOURS["red"]).save(buffer := io.BytesIO(), "PNG", compress_level=1)
     bodies, peak, done = [buffer.getvalue(), RED + bytes(60 * MIB)], 0, threading.Event()
 
     def watch():
@@ -97,4 +96,4 @@ def test_memory_is_bounded_however_many_large_images_arrive_together(colours):
     statuses = Counter(reply.status_code for reply in replies)
     print(f"{(peak - idle) / MIB:.0f} MiB above idle; {statuses}")
     assert statuses[200] and statuses.keys() <= {200, 503}
-    assert peak - idle < DECODE_MEMORY + (256 + 128) * MIB
+    assert peak - idle < 1024 * MIB

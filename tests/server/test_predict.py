@@ -15,6 +15,7 @@ WAYS_TO_SEND = {
     "wrong content type": {"content": RED, "headers": {"Content-Type": "application/json"}},
     "not really a form": {"content": RED, "headers": {"Content-Type": "multipart/form-data; boundary=abc"}},
     "with a query": {"content": RED, "params": {"top": 3}},
+    "Java's offer of HTTP/2": {"content": RED, "headers": {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c"}},
     "chunked": {"content": [RED[:10], RED[10:]]},
     "gzip": {"content": gzip.compress(RED), "headers": {"Content-Encoding": "gzip"}},
     "deflate": {"content": zlib.compress(RED), "headers": {"Content-Encoding": "deflate"}},

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from openset import __version__
 from openset.server import health_routes, model_routes, predict_routes, v2_routes
+from openset.server.allocator import return_large_blocks
 from openset.server.errors import first_problem
 from openset.server.gateway import Gateway
 from openset.server.pages import add_pages
@@ -44,6 +45,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     Raises `OpensetError` if the model cannot be served.
     """
     settings = settings or Settings()
+    return_large_blocks()
     models = ModelWatch(settings)
 
     @asynccontextmanager

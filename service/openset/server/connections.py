@@ -12,6 +12,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from openset.server.service import Service
 
+_H2C_OFFER = b"\r\nUpgrade: h2c"
 _GIVE_WAY_SECONDS = 0.002
 _OUT_OF_FILES_SECONDS = 0.1
 
@@ -103,5 +104,14 @@ class _Connection(HttpToolsProtocol):
         self._owner.count_connections(-1)
         super().connection_lost(exc)
 
+    def data_received(self, data: bytes) -> None:
+        # Java's client and `curl --http2` offer to switch to HTTP/2, and httptools drops the body of such a request.
+        if self._is_between_requests() and (offer := data.find(_H2C_OFFER, 0, max(0, data.find(b"\r\n\r\n")))) > 0:
+            data = data[:offer] + data[offer + len(_H2C_OFFER) :]
+        super().data_received(data)
+
     def is_silent(self) -> bool:
-        return self.timeout_keep_alive_task is None and (self.cycle is None or self.cycle.response_complete)
+        return self.timeout_keep_alive_task is None and self._is_between_requests()
+
+    def _is_between_requests(self) -> bool:
+        return self.cycle is None or self.cycle.response_complete

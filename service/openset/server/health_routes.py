@@ -16,12 +16,14 @@ class Health(BaseModel):
     status: Literal["ok"]
 
 
+@router.head("/health/live", include_in_schema=False)
 @router.get("/health/live")
 async def live() -> Health:
     """The process answers."""
     return Health(status="ok")
 
 
+@router.head("/health/ready", include_in_schema=False)
 @router.get("/health/ready")
 async def ready() -> Health:
     """A model is loaded and has answered for an image. A worker takes no request before that."""

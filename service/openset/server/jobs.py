@@ -5,15 +5,17 @@ from dataclasses import dataclass, field
 from time import perf_counter
 
 import numpy as np
+from starlette.exceptions import HTTPException
 
 from openset.errors import ImageTooLargeError
 from openset.images import to_pixels
 from openset.images.limits import MAX_PIXELS
 from openset.recognizer import Recognizer
+from openset.server.errors import as_http_error
 from openset.server.served_model import ServedModel
 from openset.verdict import Verdict
 
-Outcome = Verdict | Exception
+Outcome = Verdict | HTTPException
 
 SMALL_BYTES = 1 << 20
 SMALL_PIXELS = 1_000_000
@@ -58,7 +60,7 @@ def work(jobs: list[Job], recognizer: Recognizer) -> None:
             if isinstance(error, ImageTooLargeError) and not job.large:
                 job.large = True
             else:
-                job.outcome = error
+                job.outcome = as_http_error(error)
         job.decode_seconds = perf_counter() - clock
         clock += job.decode_seconds
     if not decoded:
@@ -70,5 +72,6 @@ def work(jobs: list[Job], recognizer: Recognizer) -> None:
             job.outcome = recognizer.verdict(readout, row, job.order.threshold, job.order.top)
             job.inference_seconds = seconds
     except Exception as error:
+        failure = as_http_error(error)
         for job in decoded:
-            job.outcome = error
+            job.outcome = failure

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope
 
 from openset.recognizer import DEFAULT_TOP
@@ -57,10 +58,10 @@ async def verdict_for(
     service: Service, scope: Scope, receive: Receive, threshold: float | None = None, top: int = DEFAULT_TOP
 ) -> Verdict:
     with service.upload(scope, receive) as upload:
-        outcomes = await service.answer(await upload.parse(_one_image), receive, threshold, top)
-    if not isinstance(outcomes[0], Verdict):
-        raise outcomes.pop()
-    verdict = outcomes[0]
+        (verdict,) = await service.answer(await upload.parse(_one_image), receive, threshold, top)
+    if not isinstance(verdict, Verdict):
+        # A new error: this frame holds the old one, and a cycle through its traceback would keep the frame alive.
+        raise HTTPException(verdict.status_code, verdict.detail)
     scope[LOGGED] = {"label": verdict.label, "score": verdict.score}
     return verdict
 

@@ -42,8 +42,10 @@ PREDICTION_ERRORS = (400, 401, 408, 413, 415, 503)
 
 def documented(*statuses: int, example: Mapping[str, object] | None = None) -> dict[int | str, dict[str, Any]]:
     """A route's `responses`: its errors, and an example of its success."""
-    success = {"content": {"application/json": {"example": example}}} if example else {}
-    return {200: success} | {status: {"model": ErrorReply, "description": _MEANINGS[status]} for status in statuses}
+    return {
+        200: {"content": {"application/json": {"example": example}}} if example else {},
+        **{status: {"model": ErrorReply, "description": _MEANINGS[status]} for status in statuses},
+    }
 
 
 async def _service(request: Request) -> Service:

@@ -11,6 +11,7 @@ from openset.errors import ModelError
 from openset.folder import read_file, read_manifest
 from openset.manifest import Manifest
 from openset.recognizer import Recognizer
+from openset.server.allocator import trim
 from openset.server.settings import Settings
 
 MAX_BATCH = 32
@@ -61,10 +62,15 @@ class ModelWatch:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._seen = self._listing()
+        self._trim_due = True
         self.current = ServedModel(read_manifest(settings.model), settings)
 
     def refresh(self) -> bool:
         """Take up a new model if there is one. Raises `OpensetError`, once, for a folder that cannot be served."""
+        if self._trim_due:
+            # A turn after a load, when the requests that held the old model have most likely ended.
+            self._trim_due = False
+            trim()
         listing = self._listing()
         if listing == self._seen:
             return False
@@ -72,6 +78,7 @@ class ModelWatch:
         manifest = read_manifest(self._settings.model)
         if manifest == self.current.manifest:
             return False
+        self._trim_due = True
         self.current = ServedModel(manifest, self._settings)
         return True
 

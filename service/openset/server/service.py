@@ -16,7 +16,7 @@ from openset.recognizer import DEFAULT_TOP
 from openset.server.auth import check_api_key
 from openset.server.bodies import Bodies, Upload
 from openset.server.departures import Departures
-from openset.server.errors import ClientLeftError, OverloadError, as_http_error
+from openset.server.errors import ClientLeftError, OverloadError
 from openset.server.jobs import SMALL_BYTES, Job, Order
 from openset.server.logs import AccessLog
 from openset.server.metrics import Metrics
@@ -113,12 +113,10 @@ class Service:
         if isinstance(outcome, Verdict):
             self.metrics.count_verdict(outcome, threshold_setter)
             self.metrics.time_stages(job.queue_seconds, job.decode_seconds, job.inference_seconds)
-            return outcome
-        assert outcome is not None
-        job.outcome = None  # Its traceback leads back to the job, and the cycle would keep the image in memory.
-        error = as_http_error(outcome)
-        self.metrics.count("image_errors_total", str(error.status_code))
-        return error
+        else:
+            assert outcome is not None
+            self.metrics.count("image_errors_total", str(outcome.status_code))
+        return outcome
 
     def _announce(self) -> None:
         model = self.models.current
