@@ -1,5 +1,6 @@
 """The FastAPI application."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -9,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from openset import __version__
+from openset.errors import OpensetError
 from openset.server import health_routes, model_routes, predict_routes, v2_routes
 from openset.server.allocator import return_large_blocks
 from openset.server.errors import first_problem
@@ -44,6 +46,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
     Raises `OpensetError` if the model cannot be served.
     """
+    if os.name != "posix":
+        raise OpensetError("The service needs Linux or macOS. On Windows, run it in WSL or Docker.")
     settings = settings or Settings()
     return_large_blocks()
     models = ModelWatch(settings)

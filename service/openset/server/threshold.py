@@ -31,7 +31,10 @@ class ThresholdChange(BaseModel):
 
 def default_state_dir(model: Path) -> Path:
     """The user's own state folder, with a place for each model folder."""
-    return platformdirs.user_state_path("openset") / hashlib.sha256(os.fsencode(model)).hexdigest()[:16]
+    try:
+        return platformdirs.user_state_path("openset") / hashlib.sha256(os.fsencode(model)).hexdigest()[:16]
+    except RuntimeError:
+        return Path(os.devnull)  # A container's user may have no home. Only a PUT fails then, and says what to set.
 
 
 class Thresholds:
