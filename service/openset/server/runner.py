@@ -40,6 +40,8 @@ def serve(settings: Settings) -> int:
     workers = settings.workers or default_workers(len(network), settings)
     del network
     check_device(settings.device)
+    if settings.keep_foreign:
+        settings.keep_foreign.mkdir(parents=True, exist_ok=True)
     logging.config.dictConfig(LOG_CONFIG)
     # uvicorn raises the signal again once it has finished; unhandled, that would skip the cleaning up here.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

@@ -47,6 +47,12 @@ class Service:
         cleanup.callback(self._scheduler.close)
         self._departures = Departures(self._scheduler.abandon)
         self._announced: object = None
+        self._keeper = None
+        if settings.keep_foreign:
+            from openset.keeper import ForeignKeeper
+
+            self._keeper = ForeignKeeper(settings.keep_foreign, int(settings.keep_foreign_size))
+            cleanup.callback(self._keeper.close)
 
     def upload(self, scope: Scope, receive: Receive) -> Upload:
         """Admit a prediction request, before any of its body is read."""
@@ -113,6 +119,8 @@ class Service:
         if isinstance(outcome, Verdict):
             self.metrics.count_verdict(outcome, threshold_setter)
             self.metrics.time_stages(job.queue_seconds, job.decode_seconds, job.inference_seconds)
+            if outcome.foreign and self._keeper:
+                self._keeper.offer(job.image, outcome)
         else:
             assert outcome is not None
             self.metrics.count("image_errors_total", str(outcome.status_code))
