@@ -18,7 +18,9 @@ Threshold = Annotated[float, Field(ge=0, le=1)]
 
 class Preprocessing(Record):
     size: int = Field(ge=1, description="The side of the square that the whole image is resized to.")
-    white_level: int = Field(default=65535, ge=1, le=65535, description="The value of white in 16-bit grey images.")
+    white_level: int | None = Field(
+        default=None, ge=1, le=65535, description="White in 16-bit images. None if training saw no such image."
+    )
 
 
 class StoredFile(Record):
