@@ -1,0 +1,50 @@
+# Each target sets up the virtual environment that it needs, and again after pyproject.toml changes.
+#
+#   make run                                           serve the bundled digits model
+#   make run MODEL=models/grocery ARGS="--port 9000"
+#   make test ARGS="-k threshold"
+
+PYTHON ?= python3
+
+RUN := .venv
+DEV := .venv-dev
+RAY := .venv-ray
+RAY_TESTS := tests/deploy/test_ray.py
+IMAGE_TESTS := tests/deploy/test_image.py
+
+.PHONY: run test test-slow test-ray test-image lint pins clean
+
+run: $(RUN)/installed
+	@exec $(RUN)/bin/openset serve $(if $(MODEL),"$(MODEL)") $(ARGS)
+
+test: $(DEV)/installed
+	$(DEV)/bin/python -m pytest $(ARGS)
+
+test-slow: $(DEV)/installed
+	$(DEV)/bin/python -m pytest -m slow --ignore $(RAY_TESTS) --ignore $(IMAGE_TESTS) $(ARGS)
+
+test-ray: $(RAY)/installed
+	$(RAY)/bin/python -m pytest -m slow $(RAY_TESTS) $(ARGS)
+
+test-image: $(DEV)/installed
+	$(DEV)/bin/python -m pytest -m slow $(IMAGE_TESTS) $(ARGS)
+
+lint: $(DEV)/installed
+	$(DEV)/bin/ruff check .
+	$(DEV)/bin/ruff format --check .
+	$(DEV)/bin/mypy
+	$(DEV)/bin/lint-imports --no-cache
+
+clean:
+	rm -rf $(RUN) $(DEV) $(RAY)
+
+$(RUN)/installed: INSTALL := -e .
+$(DEV)/installed: INSTALL := -e '.[train,dev]' -c constraints.txt
+$(RAY)/installed: INSTALL := -e '.[ray]' httpx onnx psutil pytest
+$(DEV)/installed: constraints.txt
+
+%/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("openset needs Python 3.11 or later: make PYTHON=python3.11")'
+	test -x $*/bin/pip || $(PYTHON) -m venv --clear $*
+	$*/bin/python -m pip install $(INSTALL)
+	@touch $@
