@@ -60,7 +60,7 @@ def white_above(peak: float, least: int = 255) -> float:
 def peak_of(image: Image.Image) -> float:
     """The largest sample of deep grey, or the largest that the high bytes of 16-bit colour allow."""
     if image.mode not in DEEP_GREY_MODES:
-        return max(high for _, high in cast(Any, image.getextrema())[:3]) << 8
+        return 256 * int(max(high for _, high in cast(Any, image.getextrema())[:3]))
     return max(float(np.nan_to_num(np.asarray(image.crop(box)), posinf=0).max()) for box in strips(image))
 
 

@@ -1,6 +1,7 @@
 """Telling a format by its first bytes, so that only the listed ones reach a decoder."""
 
 import re
+from functools import cache
 from importlib import import_module
 from typing import IO
 
@@ -45,10 +46,17 @@ def format_of(header: bytes) -> str | None:
 
 def open_image(stream: IO[bytes], name: str) -> ImageFile:
     """Parse the header. Not `Image.open`, whose process-wide pixel limit refuses phone photos."""
-    _, module, reader = _READ[name]
     stream.seek(0)
-    image: ImageFile = getattr(import_module(module), reader)(stream)
-    return image
+    return _reader(name)(stream)
+
+
+@cache
+def _reader(name: str) -> type[ImageFile]:
+    _, module, reader = _READ[name]
+    # Opening a GIF or PNG animation fills a canvas for its second frame, before we have seen its size. We read only
+    # the first frame, so these readers are made to forget how a frame is disposed of.
+    never = property(lambda _: 0, lambda _, __: None)
+    return type(reader, (getattr(import_module(module), reader),), {"disposal_method": never, "dispose_op": never})
 
 
 def readable_format(header: bytes) -> str:

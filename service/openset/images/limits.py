@@ -13,10 +13,14 @@ MAX_PIXELS = 250_000_000
 MAX_SIDE = 100_000
 MAX_FILE_BYTES = 512 * MIB
 DECODE_MEMORY = 512 * MIB
-SMALL_DECODE = 16 * MIB
+SMALL_DECODE = 24 * MIB
 """A decode that needs no more than this never waits, and is not counted."""
 
 _STRIP_PIXELS = 2**18
+
+# glibc hands blocks over 32 MiB straight back to the system. Pillow's usual 16 MiB ones stay with the thread that freed
+# them, until every thread holds an image's worth and the bound means nothing.
+Image.core.set_block_size(64 * MIB)  # type: ignore[attr-defined]
 
 
 def check_size(width: int, height: int, max_pixels: int, kind: str = "an image") -> None:

@@ -10,14 +10,14 @@ from openset.images.source import opened
 _STRAY_SHARE = 0.1
 
 
-def infer_white_level(paths: Iterable[Path]) -> int:
-    """The smallest camera depth that holds every 16-bit image. Of other images only the header is read."""
+def infer_white_level(paths: Iterable[Path]) -> int | None:
+    """The smallest camera depth that holds every 16-bit image; None if there is none. Others cost only a header."""
     whites = [white for white in map(_white_needed, paths) if white]
     narrower = [white for white in whites if white < FULL_RANGE]
     # A few full-range exports among 12-bit frames must not darken the rest; each is scaled by its own range anyway.
     if narrower and max(narrower) <= 4095 and len(narrower) > (1 - _STRAY_SHARE) * len(whites):
         return max(narrower)
-    return max(whites, default=FULL_RANGE)
+    return max(whites, default=None)
 
 
 def _white_needed(path: Path) -> int | None:
