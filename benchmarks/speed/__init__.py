@@ -1,0 +1,1 @@
+"""openset and its peers side by side on loopback; see docs/speed.md."""

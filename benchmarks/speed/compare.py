@@ -1,0 +1,86 @@
+"""openset against the peers: a short search for each peer's best setting, then the runs that count."""
+
+from argparse import Namespace
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from benchmarks.speed.contenders import CORES, PEERS, RAW, Peer, Setting, launch_openset
+from benchmarks.speed.environments import requirement
+from benchmarks.speed.models import Model, dinov2, model_folder
+from benchmarks.speed.pictures import LARGE, PHOTO, SMALL, Kind, pictures
+from benchmarks.speed.results import Results, our_code
+from benchmarks.speed.routes import Route
+from benchmarks.speed.servers import Launch, running
+
+SAME_FILES, DINOV2 = "our ONNX files", "DINOv2-S"
+
+
+def connections(kind: Kind) -> int:
+    return CORES * (32 if kind is SMALL else 4)
+
+
+@dataclass
+class Comparison:
+    results: Results
+    options: Namespace
+
+    def run(self) -> None:
+        rows = [([SMALL], self.options.small_model), ([PHOTO, LARGE], self.options.photo_model)]
+        for kinds, folder in rows:
+            if folder:
+                ours = model_folder(folder)
+                self._measure("openset", f"{ours.name}, code {our_code()}", launch_openset(ours), RAW, kinds)
+                for peer in PEERS:
+                    if peer.environment in self.options.peers:
+                        self._peer(peer, ours, kinds)
+
+    def _peer(self, peer: Peer, ours: Model, kinds: list[Kind]) -> None:
+        small = SMALL in kinds
+        route = peer.small_route if small else peer.photo_route
+        if route is None:
+            return
+        models = {SAME_FILES: ours} if small else {DINOV2: dinov2(), SAME_FILES: ours}
+        best = self._search(peer, next(iter(models.values())), route, kinds)
+        for label, model in models.items():
+            for setting in dict.fromkeys(best.values()):
+                inputs = f"{requirement(peer.environment)}, {model.name}"
+                suited = [kind for kind in kinds if best[kind] == setting]
+                self._measure(f"{peer.name} / {label}", inputs, peer.launch(model, setting), route, suited, setting)
+
+    def _search(self, peer: Peer, model: Model, route: Route, kinds: list[Kind]) -> dict[Kind, Setting]:
+        # Retraining a model leaves the best setting as it is, so only its input size counts among the inputs.
+        inputs = f"{requirement(peer.environment)}, {model.size} px"
+        trials = {
+            setting: self._measure(
+                f"{peer.name} / search / {setting}", inputs, peer.launch(model, setting), route, kinds, setting, True
+            )
+            for setting in peer.settings(SMALL in kinds)
+        }
+        return {kind: max(trials, key=lambda setting: trials[setting][kind]["rate"]) for kind in kinds}
+
+    def _measure(
+        self,
+        who: str,
+        inputs: str,
+        launch: Launch,
+        route: Route,
+        kinds: list[Kind],
+        setting: Setting | None = None,
+        search: bool = False,
+    ) -> dict[Kind, dict]:
+        """One start of the server serves every kind of image that is still to be measured."""
+        seconds = self.options.search_seconds if search else self.options.seconds
+        described = str(setting or "defaults")
+        origin = "photos" if self.options.photos else "synthetic images"
+        inputs = f"{inputs}, {described}, {origin}, {seconds} s"
+        keys = {kind: f"{kind.name} / {who}" for kind in kinds}
+        with ExitStack() as stack:
+            if any(self.results.wanted(key, inputs) for key in keys.values()):
+                server = stack.enter_context(running(launch, route, pictures(kinds[0], self.options.photos)[0]))
+
+            def load(kind: Kind) -> dict:
+                files = pictures(kind, self.options.photos)
+                warm = kind is SMALL and not search
+                return server.load(route, files, connections(kind), seconds, warm) | {"setting": described}
+
+            return {kind: self.results.take(key, inputs, lambda kind=kind: load(kind)) for kind, key in keys.items()}

@@ -1,0 +1,71 @@
+"""The ONNX files that a row's servers run."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.speed.environments import CACHE
+from openset.folder import read_manifest
+
+_NEIGHBOURS, _CLASSES = 1000, 50
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    network: Path
+    heads: Path
+    size: int
+    folder: Path | None = None
+    """Set for one of ours."""
+
+
+def model_folder(folder: Path) -> Model:
+    manifest, folder = read_manifest(folder), folder.resolve()
+    network, heads = (folder / file.name for file in (manifest.files.network, manifest.files.heads))
+    return Model(f"{manifest.name} {manifest.version()}", network, heads, manifest.preprocessing.size, folder)
+
+
+def dinov2() -> Model:
+    """The quality benchmark's peer: the nearest neighbour on frozen DINOv2-S at 224 px."""
+    model = Model("DINOv2-S at 224 px", CACHE / "dinov2-network.onnx", CACHE / "dinov2-heads.onnx", 224)
+    if not model.heads.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        _export(model)
+    return model
+
+
+def _export(model: Model) -> None:
+    import timm
+    import torch
+
+    class Network(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.backbone = timm.create_model("vit_small_patch14_dinov2.lvd142m", pretrained=True, img_size=model.size)
+            self.mean, self.std = (torch.tensor(self.backbone.pretrained_cfg[key]) * 255 for key in ("mean", "std"))
+
+        def forward(self, pixels):
+            return self.backbone(((pixels.float() - self.mean) / self.std).permute(0, 3, 1, 2))
+
+    class Heads(torch.nn.Module):
+        """Its neighbours are random, since only the time counts here."""
+
+        def __init__(self):
+            super().__init__()
+            self.neighbours = torch.nn.Linear(384, _NEIGHBOURS, bias=False)
+
+        def forward(self, embedding):
+            similarities = self.neighbours(torch.nn.functional.normalize(embedding))
+            nearest = similarities.reshape(-1, _CLASSES, _NEIGHBOURS // _CLASSES).amax(dim=2)
+            return nearest.softmax(dim=1), nearest.amax(dim=1)
+
+    def export(module, example, name, outputs, path):
+        options = {"input_names": [name], "output_names": outputs, "dynamic_shapes": [{0: "images"}], "verbose": False}
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(module.eval(), (example,), **options)
+        path.write_bytes(program.model_proto.SerializeToString())
+
+    pixels = torch.zeros(2, model.size, model.size, 3, dtype=torch.uint8)
+    export(Network(), pixels, "pixels", ["embedding"], model.network)
+    export(Heads(), torch.zeros(2, 384), "embedding", ["probabilities", "raw_score"], model.heads)
