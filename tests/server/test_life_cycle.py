@@ -11,7 +11,7 @@ import psutil
 import pytest
 from fastapi.testclient import TestClient
 
-from openset.folder import read_manifest, rollback
+from openset.folder import bundled_model, read_manifest, rollback
 from openset.runtime import onnxruntime
 from openset.server import Settings, create_app
 from tests.colour_model import COLOURS, write_colour_model
@@ -112,6 +112,11 @@ def test_a_model_that_is_damaged_or_half_copied_is_refused_while_the_old_one_ser
         assert server.metric("openset_model_reloads_total", result="refused") >= len(damages)
         shutil.copy(staged / second.files.heads.name, folder)
         wait_for(lambda: serves(server, second.version()))
+
+
+def test_with_no_argument_the_bundled_model_is_served():
+    with live_server() as server:
+        assert server.client.get("/v1/model").json()["version"] == read_manifest(bundled_model()).version()
 
 
 def test_mistakes_at_the_start_are_named(tmp_path, colours, server):
