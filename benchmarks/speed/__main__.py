@@ -13,6 +13,7 @@ from benchmarks.speed.models import dinov2
 from benchmarks.speed.pictures import LARGE, OTHER_FORMATS, PHOTO, SMALL, pictures
 from benchmarks.speed.report import report
 from benchmarks.speed.results import Results
+from openset import OpensetError
 
 ROOT = Path(__file__).resolve().parents[2]
 RESULTS = ROOT / "benchmarks" / "results" / "speed.json"
@@ -69,4 +70,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except OpensetError as error:
+        raise SystemExit(str(error)) from None

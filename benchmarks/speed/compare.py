@@ -19,6 +19,11 @@ def connections(kind: Kind) -> int:
     return CORES * (32 if kind is SMALL else 4)
 
 
+def _best(rates: dict[Setting, float]) -> Setting:
+    """Short trials cannot tell 3% apart. A tie goes to the earlier setting, a worker a core, which suits any model."""
+    return next(setting for setting, rate in rates.items() if rate >= 0.97 * max(rates.values()))
+
+
 @dataclass
 class Comparison:
     results: Results
@@ -56,7 +61,7 @@ class Comparison:
             )
             for setting in peer.settings(SMALL in kinds)
         }
-        return {kind: max(trials, key=lambda setting: trials[setting][kind]["rate"]) for kind in kinds}
+        return {kind: _best({setting: runs[kind]["rate"] for setting, runs in trials.items()}) for kind in kinds}
 
     def _measure(
         self,
