@@ -9,6 +9,7 @@ PYTHON ?= python3
 RUN := .venv
 DEV := .venv-dev
 RAY := .venv-ray
+PINS := .venv-pins
 RAY_TESTS := tests/deploy/test_ray.py
 IMAGE_TESTS := tests/deploy/test_image.py
 
@@ -23,8 +24,9 @@ test: $(DEV)/installed
 test-slow: $(DEV)/installed
 	$(DEV)/bin/python -m pytest -m slow --ignore $(RAY_TESTS) --ignore $(IMAGE_TESTS) $(ARGS)
 
+# In a network namespace with only loopback, as Ray opens some ports on every interface.
 test-ray: $(RAY)/installed
-	$(RAY)/bin/python -m pytest -m slow $(RAY_TESTS) $(ARGS)
+	unshare --net --map-root-user sh -c 'ip link set lo up && exec "$$@"' - $(RAY)/bin/python -m pytest -m slow $(RAY_TESTS) $(ARGS)
 
 test-image: $(DEV)/installed
 	$(DEV)/bin/python -m pytest -m slow $(IMAGE_TESTS) $(ARGS)
@@ -35,12 +37,20 @@ lint: $(DEV)/installed
 	$(DEV)/bin/mypy
 	$(DEV)/bin/lint-imports --no-cache
 
+# The image's versions. ARGS=--upgrade also moves those that still fit.
+pins: COMPILE := $(PINS)/bin/uv pip compile pyproject.toml --quiet --no-header --no-annotate \
+	--python-version 3.11 --python-platform x86_64-manylinux_2_28
+pins: $(PINS)/installed
+	$(COMPILE) $(ARGS) -o deploy/image/serve.txt
+	$(COMPILE) $(ARGS) -o deploy/image/train.txt --extra train -c deploy/image/serve.txt -c constraints.txt
+
 clean:
-	rm -rf $(RUN) $(DEV) $(RAY)
+	rm -rf $(RUN) $(DEV) $(RAY) $(PINS)
 
 $(RUN)/installed: INSTALL := -e .
 $(DEV)/installed: INSTALL := -e '.[train,dev]' -c constraints.txt
-$(RAY)/installed: INSTALL := -e '.[ray]' httpx onnx psutil pytest
+$(RAY)/installed: INSTALL := -e '.[ray]' httpx onnx psutil pytest pyyaml
+$(PINS)/installed: INSTALL := uv
 $(DEV)/installed: constraints.txt
 
 %/installed: pyproject.toml
