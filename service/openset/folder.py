@@ -26,6 +26,8 @@ _PARTIAL = ".partial"
 _HARMLESS = {MANIFEST, PREVIOUS, _LOCK, _PARTIAL, ".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep", "lost+found"}
 _SUFFIXES = {"network": "onnx", "heads": "onnx", "refit": "npz"}
 
+FileRole = Literal["network", "heads", "refit"]
+
 
 class NewerFormatError(ModelError):
     """The folder was written by a later openset."""
@@ -58,6 +60,11 @@ def read_manifest(folder: Path, name: str = MANIFEST) -> Manifest:
         raise ModelError(
             f"{path} is not a valid manifest: {'.'.join(map(str, first['loc']))}: {first['msg']}"
         ) from None
+
+
+def stored_file(role: FileRole, content: bytes) -> StoredFile:
+    digest = hashlib.sha256(content).hexdigest()
+    return StoredFile(name=f"{role}-{digest[:16]}.{_SUFFIXES[role]}", sha256=digest)
 
 
 def read_file(folder: Path, file: StoredFile) -> bytes:
@@ -93,9 +100,8 @@ class Writer:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def add(self, role: Literal["network", "heads", "refit"], content: bytes) -> StoredFile:
-        digest = hashlib.sha256(content).hexdigest()
-        file = StoredFile(name=f"{role}-{digest[:16]}.{_SUFFIXES[role]}", sha256=digest)
+    def add(self, role: FileRole, content: bytes) -> StoredFile:
+        file = stored_file(role, content)
         self._replace(file.name, content)
         return file
 

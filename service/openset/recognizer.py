@@ -15,7 +15,7 @@ from openset.errors import ImageError
 from openset.folder import bundled_model, read_file, read_manifest
 from openset.images import ImageSource, Pixels, to_pixels
 from openset.manifest import FOREIGN, Manifest
-from openset.runtime import Device, open_session
+from openset.runtime import Device, open_session, run_network
 from openset.verdict import ClassScore, ModelId, Verdict
 
 DEFAULT_TOP = 3
@@ -98,7 +98,7 @@ class Recognizer:
         def work(batch: list[ImageSource]) -> list[_Result | ImageError]:
             decoded = [self._pixels_or_error(image) for image in batch]
             readable = [pixels for pixels in decoded if not isinstance(pixels, ImageError)]
-            results = iter(finish(network.run(None, {"pixels": np.array(readable)})[0]) if readable else ())
+            results = iter(finish(run_network(network, np.array(readable))) if readable else ())
             return [pixels if isinstance(pixels, ImageError) else next(results) for pixels in decoded]
 
         return map_batches(work, images, self._batch_size, workers or usable_cores())
@@ -115,8 +115,7 @@ class Recognizer:
 
     def embed(self, pixels: Pixels) -> Floats:
         """(images, size, size, 3) pixels to (images, dimensions) embeddings."""
-        embeddings: Floats = self._network.run(None, {"pixels": pixels})[0]
-        return embeddings
+        return run_network(self._network, pixels)
 
     def read_out(self, embeddings: Floats) -> Readout:
         return Readout(*self._heads.run(Readout._fields, {"embedding": embeddings}))

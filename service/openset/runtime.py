@@ -6,7 +6,9 @@ from typing import Literal
 # onnxruntime reads this once, as it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 
 from openset.errors import ModelError, OpensetError
 
@@ -45,3 +47,11 @@ def open_session(graph: bytes, threads: int, device: Device = "cpu") -> Session:
         raise OpensetError(f"onnxruntime's {_CUDA} failed to start. {_CUDA_ADVICE}")
     session._model_bytes = None  # A second copy of the weights, kept only for the fallback that is off.
     return session
+
+
+def run_network(network: Session, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """(images, size, size, 3) pixels to embeddings. An int8 network takes one image a run."""
+    if len(pixels) > 1 and network.get_inputs()[0].shape[0] == 1:
+        return np.concatenate([run_network(network, image[None]) for image in pixels])
+    embeddings: NDArray[np.float32] = network.run(None, {"pixels": pixels})[0]
+    return embeddings

@@ -4,10 +4,10 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from openset.cli import predict, rollback, serve
+from openset.cli import predict, rollback, serve, train
 from openset.errors import OpensetError
 
-_COMMANDS = (serve, predict, rollback)
+_COMMANDS = (train, serve, predict, rollback)
 _TRAINING_MODULES = {"jinja2", "matplotlib", "onnx", "onnxscript", "scipy", "sklearn", "timm", "torch", "tqdm"}
 
 

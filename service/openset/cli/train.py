@@ -1,0 +1,48 @@
+"""`openset train`."""
+
+import argparse
+from pathlib import Path
+
+from openset.cli.arguments import AddParser, fraction
+
+
+def register(add_parser: AddParser) -> None:
+    # Options that are not given stay out of the namespace, so the preset's own values hold.
+    parser = add_parser("train", help="make a model from folders of images", argument_default=argparse.SUPPRESS)
+    parser.add_argument("data", metavar="DATA", type=Path, help="class folders, or train/ and perhaps val/ of them")
+    parser.add_argument("--out", metavar="MODEL", type=Path, required=True, help="the model folder to write")
+    parser.add_argument("--preset", choices=("balanced", "fast", "accurate", "scratch"), help="default: balanced")
+    parser.add_argument("--seed", metavar="N", type=int, help="default: 0")
+    parser.add_argument("--threshold", metavar="RATE", type=fraction, help="the false-rejection rate (default: 0.05)")
+    parser.add_argument(
+        "--no-refit-data", dest="refit_data", action="store_false", help="a smaller folder that cannot be refitted"
+    )
+    parser.add_argument("--quiet", action="store_true", help="no progress bars")
+
+    network = parser.add_argument_group("network (defaults come from the preset)")
+    network.add_argument("--backbone", metavar="NAME", help="a timm model, such as resnet18.a1_in1k, or small_cnn")
+    network.add_argument("--weights", metavar="FILE", type=Path, help="the backbone's weights, in place of a download")
+    network.add_argument("--size", metavar="PX", type=int, help="the side of the network's input")
+    network.add_argument("--epochs", metavar="N", type=int, help="0 leaves a pretrained backbone as it is")
+    network.add_argument("--batch-size", metavar="N", type=int)
+    network.add_argument("--learning-rate", metavar="RATE", type=float)
+    network.add_argument("--anchor-weight", metavar="W", type=float, help="default: chosen from the images")
+    network.add_argument("--no-int8", dest="int8", action="store_false", help="keep float32, as for serving on a GPU")
+
+    dics = parser.add_argument_group("DICS")
+    dics.add_argument("--rho", metavar="SHARE", type=fraction, help="the share of atypical images (default: 0.1)")
+    dics.add_argument("--lambda", dest="closed_set_weight", metavar="W", type=float, help="default: 1")
+    dics.add_argument("--rejector", choices=("apah", "dics"), help="what gives the score (default: apah)")
+
+    apah = parser.add_argument_group("APAH (the first three are chosen from the images)")
+    apah.add_argument("--shrinkage", metavar="SHARE", type=fraction, help="1 turns whitening off")
+    apah.add_argument("--sharpness", metavar="X", type=float, help="larger makes each potential narrower")
+    apah.add_argument("--rival-weight", metavar="W", type=float, help="how hard other classes push a field down")
+    apah.add_argument("--max-points", metavar="N", type=int, help="the cap on control points (default: 4096)")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from openset_training.pipeline import train
+
+    print(train(**{name: value for name, value in vars(arguments).items() if name != "run"}))

@@ -1,0 +1,103 @@
+"""Settings chosen from the training images alone, with known classes held out as stand-ins for foreign ones."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from openset_training.apah.fitting import fit_field
+from openset_training.arrays import Floats, Integers, class_means, unit_length
+from openset_training.heads import HeadSettings
+from openset_training.lookalikes import FOLD_COUNT
+from openset_training.refit_data import Rows
+from openset_training.whitening import fit_whitening, whiten
+
+_SHRINKAGES = (0.6, 0.8, 0.95)
+_SHARPNESSES = (2.0, 3.0, 5.0)
+_RIVAL_WEIGHTS = (-0.3, 0.0, 0.15)
+_MAX_IMAGES = 900
+_MAX_CLASSES = 45
+# Few classes make a noisy trial, so other settings must win clearly: by this much AUROC, after two standard errors.
+_MARGIN = 0.01
+
+
+class Trial(NamedTuple):
+    """The largest potential of held-out images."""
+
+    known: Floats
+    foreign: Floats
+
+
+def anchor_weight(rows: Rows, class_count: int) -> float:
+    """Classes that the pretrained network hardly tells apart gain from a loose anchor; the others lose by it."""
+    means = unit_length(class_means(rows.embeddings, rows.labels, class_count))
+    to_nearest_class = 1 - np.partition(means @ means.T, -2, axis=1)[:, -2]
+    return round(float(np.interp(to_nearest_class.mean(), (0.12, 0.3), (3, 10))), 1)
+
+
+def adapt(rows: Rows, start: HeadSettings, given: Collection[str] = ()) -> HeadSettings:
+    """The shrinkage, potential width and rival weight that reject held-out classes best, but for those `given`."""
+    shrinkages = (start.shrinkage,) if "shrinkage" in given else _SHRINKAGES
+    sharpnesses = (start.field.sharpness,) if "sharpness" in given else _SHARPNESSES
+    rival_weights = (start.field.rival_weight,) if "rival_weight" in given else _RIVAL_WEIGHTS
+    aurocs: dict[HeadSettings, list[float]] = {}
+    for settings, trial in _trials(rows, start, shrinkages, sharpnesses, rival_weights):
+        truth = np.arange(len(trial.known) + len(trial.foreign)) < len(trial.known)
+        aurocs.setdefault(settings, []).append(roc_auc_score(truth, np.concatenate(trial)))
+    if len(aurocs.get(start, ())) < 3:
+        return start
+
+    def assured_gain(settings: HeadSettings) -> float:
+        gains = np.subtract(aurocs[settings], aurocs[start])
+        return float(gains.mean() - 2 * gains.std(ddof=1) / np.sqrt(len(gains)))
+
+    best = max(aurocs, key=assured_gain)
+    return best if assured_gain(best) > _MARGIN else start
+
+
+def estimate_caught(rows: Rows, settings: HeadSettings, threshold: float) -> float | None:
+    """The share of held-out classes' images that `threshold` rejects."""
+    field = settings.field
+    trials = [t for _, t in _trials(rows, settings, (settings.shrinkage,), (field.sharpness,), (field.rival_weight,))]
+    if not trials:
+        return None
+    known, foreign = (np.concatenate(scores) for scores in zip(*trials, strict=True))
+    return float((foreign < np.quantile(known, threshold)).mean())
+
+
+def _trials(
+    rows: Rows,
+    start: HeadSettings,
+    shrinkages: tuple[float, ...],
+    sharpnesses: tuple[float, ...],
+    rival_weights: tuple[float, ...],
+) -> Iterator[tuple[HeadSettings, Trial]]:
+    rng = np.random.default_rng(start.seed)
+    classes = rng.permutation(np.unique(rows.labels))[:_MAX_CLASSES]
+    rows = rows[_sample(rows.labels, classes, rng)]
+    for fold in range(FOLD_COUNT):
+        unknown = np.isin(rows.labels, classes[fold % len(classes) :: min(FOLD_COUNT, len(classes))])
+        fitted = rows[~unknown & (rows.folds != fold)]
+        known = rows[(rows.folds == fold) & np.isin(rows.labels, fitted.labels)]
+        if not len(known):
+            continue
+        present, labels = np.unique(fitted.labels, return_inverse=True)
+        for shrinkage in shrinkages:
+            whitening = fit_whitening(fitted.embeddings, labels, shrinkage)
+            vectors = whiten(fitted.embeddings, whitening)
+            queries = whiten(np.concatenate([known.embeddings, rows.embeddings[unknown]]), whitening)
+            for sharpness in sharpnesses:
+                plain = start.field.model_copy(update={"sharpness": sharpness, "rival_weight": 0.0})
+                potentials = fit_field(vectors, labels, len(present), plain, rng)(queries)
+                for weight in rival_weights:
+                    # The fields are linear in their targets, so another rival weight needs no new fit.
+                    scores = (1 + weight) * potentials.max(1) - weight * potentials.sum(1)
+                    field = plain.model_copy(update={"rival_weight": weight})
+                    settings = start.model_copy(update={"shrinkage": shrinkage, "field": field})
+                    yield settings, Trial(*np.split(scores, [len(known)]))
+
+
+def _sample(labels: Integers, classes: Integers, rng: np.random.Generator) -> Integers:
+    each = _MAX_IMAGES // len(classes)
+    return np.concatenate([rng.permutation(np.flatnonzero(labels == label))[:each] for label in classes])

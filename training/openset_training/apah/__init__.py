@@ -1,0 +1,1 @@
+"""Adaptive potential active hypercontours (Szczepaniak 2019)."""

@@ -1,0 +1,37 @@
+"""Progress bars and notes, on stderr."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from openset.text import printable
+
+_Item = TypeVar("_Item")
+
+
+@dataclass(frozen=True)
+class Console:
+    quiet: bool = False
+    """Hides progress. Notes, which tell of images that were left out, are always shown."""
+
+    def progress(self, items: Iterable[_Item], title: str, total: int | None = None) -> Iterator[_Item]:
+        # A log file gets a line now and then, not ten a second.
+        interval = 0.2 if sys.stderr.isatty() else 15
+        yield from tqdm(
+            items,
+            f"{title:<20}",
+            total,
+            disable=self.quiet,
+            mininterval=interval,
+            bar_format="{l_bar}{bar:24}| {n_fmt}/{total_fmt}, {elapsed} so far, {remaining} left",
+        )
+
+    def status(self, text: str) -> None:
+        if not self.quiet:
+            self.note(text)
+
+    def note(self, text: str) -> None:
+        tqdm.write(printable(text), file=sys.stderr)

@@ -1,0 +1,39 @@
+"""Out-of-sample outputs for the training images: each fold is scored by heads that were fitted on the others."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from openset_training.apah.fitting import fit_field
+from openset_training.arrays import Floats, Mask
+from openset_training.console import Console
+from openset_training.dics_refit import fit_projection
+from openset_training.heads import HeadSettings, apah_score
+from openset_training.refit_data import Role, Rows
+from openset_training.whitening import fit_whitening, whiten
+
+
+class HeldOut(NamedTuple):
+    """NaN for an image that was not scored, such as one whose whole class is in its own fold."""
+
+    projections: Floats
+    raw_scores: Floats
+
+
+def cross_fit(rows: Rows, class_count: int, settings: HeadSettings, to_score: Mask, console: Console) -> HeldOut:
+    """Projections for every fitted image, and APAH raw scores for the folds that hold any of `to_score`."""
+    held_out = HeldOut(np.full((len(rows), class_count), np.nan, np.float32), np.full(len(rows), np.nan, np.float32))
+    fitted = rows.roles != Role.CALIBRATION
+    for fold in console.progress(np.unique(rows.folds[fitted]), "Cross-fitting"):
+        rest = rows[fitted & (rows.folds != fold)]
+        held = fitted & (rows.folds == fold) & np.isin(rows.labels, rest.labels)
+        if not held.any() or not (rest.roles == Role.FIT).any():
+            continue
+        # The whitening is fitted anew too: it squeezes the very images that it was fitted on toward their class.
+        whitening = fit_whitening(rest.embeddings[rest.whitened_on], rest.labels[rest.whitened_on], settings.shrinkage)
+        vectors, queries = whiten(rest.embeddings, whitening), whiten(rows.embeddings[held], whitening)
+        held_out.projections[held] = queries @ fit_projection(vectors, rest.labels, class_count)
+        if to_score[held].any():
+            field = fit_field(vectors, rest.labels, class_count, settings.field, np.random.default_rng(settings.seed))
+            held_out.raw_scores[held] = apah_score(field(queries))
+    return held_out

@@ -1,0 +1,1 @@
+"""The two ONNX files, and the checks that they compute what was trained."""

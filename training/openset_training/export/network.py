@@ -1,0 +1,89 @@
+"""The network's ONNX file: uint8 pixels to the embedding."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import onnx
+import torch
+
+from openset.errors import OpensetError
+from openset.images import Pixels
+from openset.runtime import open_session, run_network
+from openset_training.arrays import Floats
+from openset_training.networks.embedder import Embedder
+from openset_training.networks.lean_transformer import is_plain_transformer, lean
+
+# The mean cosine to the float network's embeddings that int8 must keep.
+_INT8_AGREEMENT = 0.99
+
+
+class ExportedNetwork(NamedTuple):
+    graph: bytes
+    int8: bool
+
+
+def export_network(embedder: Embedder, sample: Pixels, expected: Floats, try_int8: bool) -> ExportedNetwork:
+    """`expected` is torch's embedding of the `sample` of real images."""
+    if not is_plain_transformer(embedder):
+        return ExportedNetwork(_trace(embedder, batched=True).SerializeToString(), False)
+    # Half the sample sets the channel scales, so the other half tries them on new images.
+    leaner = lean(embedder, torch.from_numpy(sample[::2]))
+    if try_int8:
+        # One image a run: int8 takes its scales from the whole input, and no image may depend on its batch.
+        graph = _quantise(_trace(leaner, batched=False))
+        if (run_network(open_session(graph, 1), sample) * expected).sum(1).mean() >= _INT8_AGREEMENT:
+            return ExportedNetwork(graph, True)
+    return ExportedNetwork(_trace(leaner, batched=True).SerializeToString(), False)
+
+
+def _trace(embedder: Embedder, batched: bool) -> onnx.ModelProto:
+    example = torch.zeros(2 if batched else 1, embedder.size, embedder.size, 3, dtype=torch.uint8)
+    try:
+        with _silence():
+            program = torch.onnx.export(
+                embedder,
+                (example,),
+                input_names=["pixels"],
+                output_names=["embedding"],
+                dynamic_shapes=({0: "images"},) if batched else None,
+                opset_version=20,
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise OpensetError(f"torch cannot export this backbone to ONNX: {error}") from error
+    assert program is not None
+    model: onnx.ModelProto = program.model_proto
+    # The exporter notes source paths of this machine on everything.
+    graph = model.graph
+    for part in (model, graph, *graph.node, *graph.initializer, *graph.input, *graph.output):
+        part.ClearField("metadata_props")
+    graph.ClearField("value_info")
+    return model
+
+
+def _quantise(model: onnx.ModelProto) -> bytes:
+    from onnxruntime.quantization import quantize_dynamic  # After openset.runtime, which turns telemetry off.
+
+    with tempfile.TemporaryDirectory() as folder, _silence():
+        path = Path(folder, "network.onnx")
+        # Seven-bit weights: with eight, CPUs that lack VNNI overflow.
+        quantize_dynamic(model, path, ["MatMul"], per_channel=True, reduce_range=True)
+        return path.read_bytes()
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """The exporters warn about their own internals; the export check tells whether the result is right."""
+    level = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(level)

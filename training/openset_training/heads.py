@@ -1,0 +1,58 @@
+"""The heads: an embedding to DICS's outputs, the APAH potentials and one raw score."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import Field as Setting
+from scipy.special import softmax
+
+from openset.recognizer import Readout
+from openset.schema import Record
+from openset_training.apah.field import Field
+from openset_training.apah.fitting import FieldSettings
+from openset_training.arrays import Floats
+from openset_training.dics_refit import Layer
+from openset_training.whitening import whiten
+
+POTENTIAL_UNIT = 0.1
+"""Above this potential the raw score is logarithmic, which keeps room below even a weak model's worst known image."""
+
+
+class HeadSettings(Record):
+    """Kept in the manifest under `training.heads`, for every later refit."""
+
+    rejector: Literal["apah", "dics"] = "apah"
+    shrinkage: float = Setting(default=0.8, gt=0, le=1)
+    field: FieldSettings = FieldSettings()
+    rho: float = Setting(default=0.1, ge=0, lt=1, description="DICS's share of atypical images.")
+    closed_set_weight: float = Setting(default=1.0, ge=0, description="DICS's λ.")
+    seed: int = Setting(default=0, ge=0)
+
+
+@dataclass(frozen=True)
+class Heads:
+    settings: HeadSettings
+    whitening: Floats
+    field: Field
+    open_set: Layer
+    """Over whitened embeddings, or over plain ones where DICS is the rejector."""
+
+    def __call__(self, embeddings: Floats) -> Readout:
+        whitened = whiten(embeddings, self.whitening)
+        alone = self.settings.rejector == "dics"
+        logits = (embeddings if alone else whitened) @ self.open_set.weight + self.open_set.bias
+        potentials = self.field(whitened)
+        raw_score = dics_score(logits) if alone else apah_score(potentials)
+        return Readout(*(np.asarray(values, np.float32) for values in (softmax(logits, axis=1), potentials, raw_score)))
+
+
+def apah_score(potentials: Floats) -> Floats:
+    score: Floats = np.arcsinh(potentials.max(1) / POTENTIAL_UNIT)
+    return score
+
+
+def dics_score(logits: Floats) -> Floats:
+    """The best known logit against the atypical one."""
+    score: Floats = logits[:, 1:].max(1) - logits[:, 0]
+    return score

@@ -1,0 +1,84 @@
+"""From decoded images to a trained feature extractor, with the settings that the images call for."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from openset_training import adaptation
+from openset_training.arrays import Floats, Integers, unit_length
+from openset_training.compute import embed_stored, resized
+from openset_training.console import Console
+from openset_training.cross_fit import cross_fit
+from openset_training.dataset import Dataset
+from openset_training.dics_refit import Layer
+from openset_training.lookalikes import ALIKE_IN_FEATURES, ALIKE_IN_PIXELS
+from openset_training.networks.backbones import build_embedder
+from openset_training.networks.embedder import Embedder
+from openset_training.optimism import ENOUGH_KEPT_IMAGES
+from openset_training.recipes import Recipe
+from openset_training.refit_data import Role, Rows
+from openset_training.roles import assign_roles, choose_tuned, leaked_into_val
+from openset_training.tuning import Lesson, tune
+
+_THUMBNAIL_SIZE = 12
+
+
+class Plan(NamedTuple):
+    recipe: Recipe
+    rows: Rows
+    """With embeddings from before training: the pretrained network's, or thumbnails."""
+    positions: Integers
+    """Where each row is in the data set."""
+
+
+def plan_training(
+    data: Path, dataset: Dataset, embedder: Embedder, recipe: Recipe, given: Collection[str], console: Console
+) -> Plan:
+    """Look at the images once, before training. The settings named in `given` are the caller's, and stay."""
+    positions, seed = np.arange(len(dataset.labels)), recipe.heads.seed
+    if recipe.pretrained:
+        features, alike = embed_stored(embedder, dataset.pixels, positions, console, "First look"), ALIKE_IN_FEATURES
+    else:
+        features, alike = _thumbnails(dataset, positions), ALIKE_IN_PIXELS
+    rows = assign_roles(data, dataset, features, alike, seed)
+    usable = ~leaked_into_val(rows, alike, console)
+    rows, positions = rows[usable], positions[usable]
+    if recipe.epochs:
+        rows = choose_tuned(rows, seed)
+    if not recipe.pretrained:
+        return Plan(recipe, rows, positions)
+
+    console.status("Choosing settings from the images")
+    fit = rows[rows.roles == Role.FIT]
+    recipe = recipe.model_copy(update={"heads": adaptation.adapt(fit, recipe.heads, given)})
+    if recipe.anchor_weight is None:
+        recipe = recipe.model_copy(update={"anchor_weight": adaptation.anchor_weight(fit, len(dataset.classes))})
+    if recipe.epochs and 0 < (~fit.tuned_on).sum() < ENOUGH_KEPT_IMAGES:
+        held_out = cross_fit(rows, len(dataset.classes), recipe.heads, rows.roles == Role.FIT, console)
+        rows = replace(rows, score_before_tuning=np.where(rows.roles == Role.FIT, held_out.raw_scores, np.nan))
+    return Plan(recipe, rows, positions)
+
+
+def train_network(embedder: Embedder, dataset: Dataset, plan: Plan, weights: Path | None, console: Console) -> Layer:
+    recipe = plan.recipe
+    taught = plan.rows.tuned_on if recipe.epochs else plan.rows.roles != Role.CALIBRATION
+    positions = plan.positions[taught]
+    anchors = embeddings = plan.rows.embeddings[taught] if recipe.pretrained else None
+    if recipe.pretrained and recipe.epochs and recipe.anchor_weight and recipe.anchor_size > recipe.size:
+        anchor = build_embedder(recipe, recipe.anchor_size, weights)
+        anchors = embed_stored(anchor, dataset.pixels, positions, console, "Anchoring")
+        del anchor
+    lesson = Lesson(dataset.pixels, positions, plan.rows.labels[taught], len(dataset.classes), embeddings, anchors)
+    return tune(embedder, lesson, recipe, console)
+
+
+def _thumbnails(dataset: Dataset, positions: Integers) -> Floats:
+    """An untrained network sees nothing, but tiny copies still show which images are the same shot."""
+    batches = np.array_split(positions, len(positions) // 256 + 1)
+    small = [resized(torch.from_numpy(dataset.pixels.read(batch)), _THUMBNAIL_SIZE).flatten(1) for batch in batches]
+    vectors = torch.cat(small).float().numpy()
+    return unit_length(vectors - vectors.mean(0))

@@ -1,0 +1,57 @@
+"""Building an embedder from a recipe: any timm model, by name or from local weights, or the small CNN."""
+
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from timm.models import VisionTransformer
+from torch import nn
+
+from openset.errors import OpensetError
+from openset_training.networks.embedder import Embedder, TransformerBody
+from openset_training.networks.small_cnn import small_cnn
+from openset_training.recipes import SMALL_CNN, Recipe
+
+_LARGEST_DEFAULT_SIZE = 224
+
+
+def build_embedder(recipe: Recipe, size: int, weights: Path | None) -> Embedder:
+    if not recipe.pretrained:
+        return Embedder(small_cnn(), size, (0.5,) * 3, (0.25,) * 3).eval()
+    options: dict[str, Any] = {"img_size": size} if _config(recipe.backbone).fixed_input_size else {}
+    if weights:
+        options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
+    try:
+        model: Any = timm.create_model(recipe.backbone, pretrained=True, num_classes=0, **options)
+    except Exception as error:  # timm passes on whatever the hub, the file reader or the model raised.
+        source = weights or "the Hugging Face hub"
+        advice = "" if weights else " Without a connection, give --weights FILE, or use --preset scratch."
+        raise OpensetError(f"Cannot load {recipe.backbone} from {source}: {str(error)[:300]}{advice}") from error
+    patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
+    # A transformer would silently crop the last rows and columns.
+    if isinstance(patch, tuple) and size % patch[0]:
+        raise OpensetError(f"{recipe.backbone} needs a size that is a multiple of {patch[0]}, which {size} is not.")
+    body: nn.Module = TransformerBody(model) if type(model) is VisionTransformer else model
+    embedder = Embedder(body, size, model.pretrained_cfg["mean"], model.pretrained_cfg["std"]).eval()
+    try:
+        with torch.no_grad():
+            embedder(torch.zeros(1, size, size, 3))
+    except (RuntimeError, AssertionError) as error:
+        raise OpensetError(f"{recipe.backbone} does not run at {size} px; give another --size. ({error})") from error
+    return embedder
+
+
+def natural_size(backbone: str) -> int:
+    """The size that a timm model was trained at, unless that is very large."""
+    return min(_config(backbone).input_size[-1], _LARGEST_DEFAULT_SIZE)
+
+
+def _config(backbone: str) -> timm.models.PretrainedCfg:
+    try:
+        config = timm.get_pretrained_cfg(backbone)
+    except RuntimeError:  # A known model with an unknown tag.
+        config = None
+    if config is None:
+        raise OpensetError(f"{backbone!r} is neither {SMALL_CNN} nor a name in `timm.list_pretrained()`.")
+    return config

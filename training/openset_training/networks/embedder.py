@@ -1,0 +1,47 @@
+"""The feature extractor as it is trained and exported."""
+
+from collections.abc import Sequence
+
+import torch
+from timm.models import VisionTransformer
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+
+class Embedder(nn.Module):
+    """(images, size, size, 3) pixels from 0 to 255, to unit-length embeddings."""
+
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(self, body: nn.Module, size: int, mean: Sequence[float], std: Sequence[float]) -> None:
+        super().__init__()
+        self.body = body
+        self.size = size
+        self.register_buffer("mean", 255 * torch.tensor(mean).view(-1, 1, 1))
+        self.register_buffer("gain", 1 / (255 * torch.tensor(std).view(-1, 1, 1)))
+
+    def normalised(self, pixels: Tensor) -> Tensor:
+        return (pixels.permute(0, 3, 1, 2).float() - self.mean) * self.gain
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return normalize(self.body(self.normalised(pixels)).float(), dim=1)
+
+
+class TransformerBody(nn.Module):
+    """A vision transformer's pooled output, beside the mean patch of its middle block, which keeps the texture."""
+
+    def __init__(self, transformer: VisionTransformer) -> None:
+        super().__init__()
+        self.transformer = transformer
+        self.middle = (len(transformer.blocks) - 1) // 2
+
+    def forward(self, images: Tensor) -> Tensor:
+        tokens, (patches,) = self.transformer.forward_intermediates(
+            images, indices=[self.middle], norm=True, output_fmt="NLC"
+        )
+        return side_by_side(self.transformer.forward_head(tokens, pre_logits=True), patches)  # type: ignore[arg-type]
+
+
+def side_by_side(pooled: Tensor, patches: Tensor) -> Tensor:
+    return torch.cat([normalize(pooled.float(), dim=1), normalize(patches.float().mean(1), dim=1)], dim=1)

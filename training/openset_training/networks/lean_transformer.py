@@ -1,0 +1,127 @@
+"""A plain vision transformer rewritten to compute the same embedding with less work, and to suit int8.
+
+Layer scales are folded into the weights. The last block runs for the class token alone. Each linear layer's input
+channels are evened out, with the inverse in its weights (SmoothQuant; Xiao et al. 2023), because int8 has one scale for
+a whole tensor and a few channels are far larger than the rest.
+"""
+
+import copy
+from typing import Any
+
+import torch
+from timm.layers import Attention, LayerScale, Mlp
+from timm.models.vision_transformer import Block
+from torch import Tensor, nn
+
+from openset_training.networks.embedder import Embedder, TransformerBody, side_by_side
+
+# The paper's 0.5 overloads DINOv2-B's weights, and 0.2 leaves its inputs too uneven.
+_EVENNESS = 0.35
+
+
+def is_plain_transformer(embedder: Embedder) -> bool:
+    if not isinstance(embedder.body, TransformerBody):
+        return False
+    transformer: Any = embedder.body.transformer
+    return (
+        transformer.global_pool == "token"
+        and type(transformer.norm) is not nn.Identity
+        and all(
+            type(block) is Block
+            and type(block.attn) is Attention
+            and type(block.mlp) is Mlp
+            and block.attn.qkv.bias is not None
+            and getattr(block.norm1, "bias", None) is not None
+            and getattr(block.attn, "gate", None) is None
+            and all(type(norm) is nn.Identity for norm in (block.attn.q_norm, block.attn.norm, block.mlp.norm))
+            for block in transformer.blocks
+        )
+    )
+
+
+@torch.no_grad()
+def lean(embedder: Embedder, sample: Tensor) -> Embedder:
+    """An equal copy of a plain transformer's embedder, with its channels evened out on the `sample` pixels."""
+    result = copy.deepcopy(embedder)
+    assert isinstance(result.body, TransformerBody)
+    result.body = _LeanBody(result.body, result.normalised(sample))
+    return result
+
+
+class _LeanBody(nn.Module):
+    def __init__(self, body: TransformerBody, sample: Tensor) -> None:
+        super().__init__()
+        self.transformer: Any = body.transformer
+        self.middle = body.middle
+        peaks = _input_peaks(body, sample)
+        self.blocks = nn.ModuleList(_LeanBlock(block, peaks) for block in self.transformer.blocks)
+
+    def forward(self, images: Tensor) -> Tensor:
+        transformer = self.transformer
+        tokens = transformer.norm_pre(transformer._pos_embed(transformer.patch_embed(images)))
+        for index, block in enumerate(self.blocks):
+            tokens = block(tokens, class_token_only=self.middle < index == len(self.blocks) - 1)
+            if index == self.middle:
+                patches = transformer.norm(tokens[:, transformer.num_prefix_tokens :])
+        return side_by_side(transformer.forward_head(transformer.norm(tokens), pre_logits=True), patches)
+
+
+class _LeanBlock(nn.Module):
+    hidden_gain: Tensor
+
+    def __init__(self, block: Any, peaks: dict[nn.Module, Tensor]) -> None:
+        super().__init__()
+        self.block = block
+        attention, mlp = block.attn, block.mlp
+        width = attention.proj.in_features
+        _scale_outputs(attention.qkv, torch.full((width,), attention.scale), slice(width))
+        for scale, layer in ((block.ls1, attention.proj), (block.ls2, mlp.fc2)):
+            gain = _even_out(layer, peaks[layer])
+            if layer is mlp.fc2:
+                self.register_buffer("hidden_gain", gain)
+            else:
+                _scale_outputs(attention.qkv, gain, slice(2 * width, None))
+            if isinstance(scale, LayerScale):
+                _scale_outputs(layer, scale.gamma)
+        _scale_outputs(block.norm1, _even_out(attention.qkv, peaks[attention.qkv]))
+        _scale_outputs(block.norm2, _even_out(mlp.fc1, peaks[mlp.fc1]))
+
+    def forward(self, tokens: Tensor, class_token_only: bool) -> Tensor:
+        block, attention, mlp = self.block, self.block.attn, self.block.mlp
+        heads = attention.qkv(block.norm1(tokens)).unflatten(2, (3 * attention.num_heads, -1)).transpose(1, 2)
+        queries, keys, values = heads.split(attention.num_heads, dim=1)
+        if class_token_only:
+            queries, tokens = queries[:, :, :1], tokens[:, :1]
+        mixed = (queries @ keys.transpose(2, 3)).softmax(dim=3) @ values
+        tokens = tokens + attention.proj(mixed.transpose(1, 2).flatten(2))
+        result: Tensor = tokens + mlp.fc2(mlp.act(mlp.fc1(block.norm2(tokens))) * self.hidden_gain)
+        return result
+
+
+def _input_peaks(body: TransformerBody, sample: Tensor) -> dict[nn.Module, Tensor]:
+    """The largest magnitude in each input channel of each linear layer."""
+    peaks: dict[nn.Module, Tensor] = {}
+
+    def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        peaks[layer] = inputs[0].abs().flatten(0, -2).amax(0)
+
+    hooks = [layer.register_forward_pre_hook(record) for layer in body.modules() if isinstance(layer, nn.Linear)]
+    body(sample)
+    for hook in hooks:
+        hook.remove()
+    return peaks
+
+
+def _even_out(layer: nn.Linear, peaks: Tensor) -> Tensor:
+    """Share each channel's range between input and weights; returns what the input must now be multiplied by."""
+    weights = layer.weight.abs()
+    weight_peaks = (weights / weights.amax(1, keepdim=True).clamp(min=1e-12)).amax(0)
+    gain = (weight_peaks.clamp(min=1e-2) / peaks.clamp(min=1e-2 * float(peaks.median()) + 1e-12)) ** _EVENNESS
+    layer.weight /= gain
+    return gain
+
+
+def _scale_outputs(layer: Any, gain: Tensor, rows: slice = slice(None)) -> None:
+    layer.weight[rows] *= gain if layer.weight.ndim == 1 else gain[:, None]
+    if layer.bias is not None:
+        layer.bias[rows] *= gain

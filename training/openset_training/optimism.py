@@ -1,0 +1,46 @@
+"""Removing the favour that a network shows to the images it was trained on.
+
+One fold is kept from the network. Scores on the pretrained network tell how hard each image is, so comparing kept and
+trained-on images of equal hardness measures the favour far more exactly than comparing their means would.
+"""
+
+import numpy as np
+
+from openset_training.arrays import Floats, Mask
+from openset_training.refit_data import Rows
+
+ENOUGH_KEPT_IMAGES = 1000
+# A slope from fewer kept images than this is mostly noise, so it leans on that of the others.
+_SLOPE_PRIOR_IMAGES = 50
+
+
+def correctable(rows: Rows) -> Mask:
+    """The images whose scores can calibrate: all but those trained on, where these cannot or need not be corrected."""
+    kept = ~rows.tuned_on & np.isfinite(rows.score_before_tuning)
+    if 0 < kept.sum() < ENOUGH_KEPT_IMAGES:
+        return ~rows.tuned_on | np.isfinite(rows.score_before_tuning)
+    return ~rows.tuned_on
+
+
+def without_optimism(raw_scores: Floats, rows: Rows) -> Floats:
+    """`raw_scores`, with those of trained-on images moved to where they would be had the network not seen them."""
+    before = rows.score_before_tuning
+    paired = np.isfinite(before) & np.isfinite(raw_scores)
+    seen, kept = paired & rows.tuned_on, paired & ~rows.tuned_on
+    if not seen.any() or not kept.any():
+        return raw_scores
+    seen_slope = _slope(before[seen], raw_scores[seen])
+    trust = kept.sum() / (kept.sum() + _SLOPE_PRIOR_IMAGES)
+    kept_slope = trust * _slope(before[kept], raw_scores[kept]) + (1 - trust) * seen_slope
+
+    def line(side: Mask, slope: float) -> Floats:
+        values: Floats = raw_scores[side].mean() + slope * (before[seen] - before[side].mean())
+        return values
+
+    corrected = raw_scores.copy()
+    corrected[seen] += line(kept, kept_slope) - line(seen, seen_slope)
+    return corrected
+
+
+def _slope(x: Floats, y: Floats) -> float:
+    return float(((x - x.mean()) * (y - y.mean())).mean() / (x.var() + 1e-9))

@@ -1,0 +1,107 @@
+"""`train`: class folders to a model folder."""
+
+import os
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+import torch
+
+from openset.batching import map_batches
+from openset.cores import usable_cores
+from openset.errors import DataError, ImageError, OpensetError
+from openset.folder import check_writable, writing
+from openset.images import ImageSource, Pixels, to_pixels
+from openset.manifest import DEFAULT_THRESHOLD, Preprocessing
+from openset.runtime import open_session, run_network
+from openset.text import printable
+from openset_training.adaptation import estimate_caught
+from openset_training.arrays import Floats
+from openset_training.compute import seeded
+from openset_training.console import Console
+from openset_training.dataset import list_examples, load_dataset
+from openset_training.export.checks import check_network
+from openset_training.export.network import ExportedNetwork, export_network
+from openset_training.head_fitting import fit_heads
+from openset_training.network_training import plan_training, train_network
+from openset_training.networks.backbones import build_embedder
+from openset_training.networks.embedder import Embedder
+from openset_training.options import Changes, choose_recipe
+from openset_training.pixel_store import PixelStore
+from openset_training.publishing import Draft, publish
+from openset_training.refit_data import RefitData, Role
+from openset_training.summary import Summary
+from openset_training.whitening import fit_whitening
+
+_CHECKED_IMAGES = 24
+
+
+def train(
+    data: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    preset: str = "balanced",
+    seed: int = 0,
+    threshold: float = DEFAULT_THRESHOLD,
+    weights: str | os.PathLike[str] | None = None,
+    refit_data: bool = True,
+    quiet: bool = False,
+    **changes: Unpack[Changes],
+) -> Summary:
+    """Train on the class folders in `data`, and write the model folder `out`. The options are `openset train`'s."""
+    started, console = time.monotonic(), Console(quiet)
+    data, out, weights = Path(data), Path(out), Path(weights) if weights else None
+    recipe = choose_recipe(preset, seed, changes, weights)
+    if not 0 <= threshold <= 1:
+        raise OpensetError(f"The threshold is a rate between 0 and 1, not {threshold}.")
+    check_writable(out)
+    examples = list_examples(data, console)
+
+    with seeded(seed), tempfile.TemporaryFile() as file:
+        dataset = load_dataset(data, examples, PixelStore(file, recipe.stored_size), console)
+        embedder = build_embedder(recipe, recipe.size, weights)
+        plan = plan_training(data, dataset, embedder, recipe, changes.keys(), console)
+        trained_layer = train_network(embedder, dataset, plan, weights, console)
+
+        recipe, paths = plan.recipe, [dataset.paths[position] for position in plan.positions]
+        preprocessing = Preprocessing(size=recipe.size, white_level=dataset.white_level)
+        network, embeddings = _export_and_embed(embedder, paths, preprocessing, recipe.int8, console)
+        rows = replace(plan.rows, embeddings=embeddings)
+        fit = rows[rows.whitened_on]
+        refit = RefitData(rows, fit_whitening(fit.embeddings, fit.labels, recipe.heads.shrinkage), *trained_layer)
+        fitted = fit_heads(refit, len(dataset.classes), recipe.heads, console)
+
+    settings = recipe.model_dump(mode="json") | {"preset": preset, "int8": network.int8}
+    draft = Draft(printable(out.resolve().name), dataset.classes, preprocessing, threshold, settings, network.graph)
+    with writing(out) as writer:
+        manifest = publish(writer, draft, fitted, refit, refit_data)
+    # Only the pretrained network, as it was, has never been taught the classes that stand in for foreign ones.
+    caught = estimate_caught(plan.rows[rows.roles == Role.FIT], recipe.heads, threshold) if recipe.pretrained else None
+    return Summary(out, manifest, recipe, rows, fitted, caught, dataset.skipped, time.monotonic() - started)
+
+
+def _export_and_embed(
+    embedder: Embedder, paths: list[Path], preprocessing: Preprocessing, try_int8: bool, console: Console
+) -> tuple[ExportedNetwork, Floats]:
+    """The heads are fitted on what the service will compute, from the files, and not on what torch did."""
+
+    def decode(batch: list[ImageSource]) -> Pixels:
+        try:
+            return np.array([to_pixels(path, preprocessing) for path in batch])
+        except ImageError as error:
+            raise DataError(f"An image near {batch[0]!s} changed during training: {error}") from None
+
+    console.status("Exporting to ONNX")
+    checked = slice(None, None, len(paths) // _CHECKED_IMAGES + 1)
+    sample = decode([*paths[checked]])
+    with torch.no_grad():
+        expected = embedder(torch.from_numpy(sample)).numpy()
+    network = export_network(embedder, sample, expected, try_int8)
+    session = open_session(network.graph, 1)
+    each = map_batches(lambda batch: list(run_network(session, decode(batch))), paths, 8, usable_cores())
+    embeddings = np.array(list(console.progress(each, "Embedding", len(paths))))
+    check_network(embeddings[checked], expected, network.int8)
+    return network, embeddings

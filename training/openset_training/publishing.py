@@ -1,0 +1,52 @@
+"""Fitted heads and their network, checked and written as a model folder's next version."""
+
+from typing import NamedTuple
+
+from pydantic import JsonValue
+
+from openset.folder import Writer, stored_file
+from openset.manifest import Files, Manifest, Preprocessing
+from openset.recognizer import Recognizer
+from openset_training.export.checks import check_heads
+from openset_training.export.heads import export_heads
+from openset_training.head_fitting import FittedHeads
+from openset_training.refit_data import RefitData
+
+_CHECKED_IMAGES = 64
+
+
+class Draft(NamedTuple):
+    """The parts of a model that do not come from fitting its heads."""
+
+    name: str
+    classes: tuple[str, ...]
+    preprocessing: Preprocessing
+    threshold: float
+    training: dict[str, JsonValue]
+    network: bytes
+
+
+def publish(writer: Writer, draft: Draft, fitted: FittedHeads, data: RefitData, keep_data: bool = True) -> Manifest:
+    heads = export_heads(fitted.heads)
+    refit = data.to_bytes() if keep_data else None
+    manifest = Manifest(
+        name=draft.name,
+        classes=draft.classes,
+        preprocessing=draft.preprocessing,
+        threshold=draft.threshold,
+        training=draft.training | {"heads": fitted.heads.settings.model_dump(mode="json")},
+        calibration=fitted.calibration,
+        files=Files(
+            network=stored_file("network", draft.network),
+            heads=stored_file("heads", heads),
+            refit=stored_file("refit", refit) if refit else None,
+        ),
+    )
+    sample = data.rows.embeddings[:: len(data.rows) // _CHECKED_IMAGES + 1]
+    check_heads(Recognizer(manifest, draft.network, heads, threads=1), fitted.heads, sample)
+    writer.add("network", draft.network)
+    writer.add("heads", heads)
+    if refit:
+        writer.add("refit", refit)
+    writer.publish(manifest)
+    return manifest

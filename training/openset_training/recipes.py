@@ -1,0 +1,42 @@
+"""How a network is trained, and the presets."""
+
+from pydantic import Field
+
+from openset.schema import Record
+from openset_training.heads import HeadSettings
+
+SMALL_CNN = "small_cnn"
+
+
+class Recipe(Record):
+    backbone: str = Field(description="A timm model's name, or `small_cnn`.")
+    size: int = Field(ge=8, le=1024, description="The side of the network's input, in pixels.")
+    epochs: int = Field(ge=0, description="0 leaves a pretrained network as it is.")
+    batch_size: int = Field(default=32, ge=2)
+    learning_rate: float = Field(gt=0)
+    anchor_size: int = Field(default=0, ge=0, description="The input side of the frozen anchor, if above `size`.")
+    anchor_weight: float | None = Field(default=None, ge=0, description="None chooses it from the images.")
+    tuned_blocks: int | None = Field(default=None, ge=1, description="Tune only so many last blocks of a transformer.")
+    int8: bool = Field(default=True, description="Export a transformer in int8, if its embeddings stay the same.")
+    heads: HeadSettings = HeadSettings()
+
+    @property
+    def pretrained(self) -> bool:
+        return self.backbone != SMALL_CNN
+
+    @property
+    def stored_size(self) -> int:
+        """The side at which images are kept during training."""
+        return max(self.size, self.anchor_size)
+
+
+PRESETS = {
+    "balanced": Recipe(
+        backbone="vit_small_patch14_dinov2.lvd142m", size=112, anchor_size=168, epochs=4, learning_rate=1.3e-5
+    ),
+    "fast": Recipe(backbone="mobilenetv3_large_100.ra_in1k", size=192, epochs=4, learning_rate=5e-5),
+    "accurate": Recipe(
+        backbone="vit_base_patch14_dinov2.lvd142m", size=224, epochs=3, learning_rate=2e-5, tuned_blocks=4
+    ),
+    "scratch": Recipe(backbone=SMALL_CNN, size=32, epochs=10, batch_size=64, learning_rate=3e-3),
+}

@@ -1,0 +1,58 @@
+"""What each image is for: fitting, calibration or showing what is foreign, and whether the network may see it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from openset.text import printable
+from openset_training.arrays import FOREIGN_LABEL, Floats, Mask
+from openset_training.console import Console
+from openset_training.dataset import Dataset
+from openset_training.head_fitting import ENOUGH_CALIBRATION_IMAGES
+from openset_training.lookalikes import assign_folds, group_lookalikes, has_lookalike
+from openset_training.optimism import ENOUGH_KEPT_IMAGES
+from openset_training.refit_data import Role, Rows
+
+_MAX_KEPT_IMAGES = 2 * ENOUGH_KEPT_IMAGES
+
+
+def assign_roles(data: Path, dataset: Dataset, features: Floats, alike: float, seed: int) -> Rows:
+    labels = dataset.labels
+    roles = np.select([dataset.in_val, labels == FOREIGN_LABEL], [Role.CALIBRATION, Role.FOREIGN], Role.FIT)
+    # val/ is grouped apart from train/, so that it has no say in how the training images are folded.
+    strata = np.where(dataset.in_val, labels + len(dataset.classes), labels)
+    groups = group_lookalikes(features, strata, alike)
+    return Rows(
+        embeddings=features,
+        labels=labels,
+        roles=roles,
+        groups=groups,
+        folds=assign_folds(groups, strata, np.random.default_rng(seed)),
+        names=np.array([printable(path.relative_to(data).as_posix()) for path in dataset.paths]),
+        tuned_on=np.zeros(len(labels), bool),
+        whitened_on=roles == Role.FIT,
+        score_before_tuning=np.full(len(labels), np.nan, np.float32),
+    )
+
+
+def leaked_into_val(rows: Rows, alike: float, console: Console) -> Mask:
+    leaked = has_lookalike(rows.embeddings, rows.labels, rows.roles == Role.CALIBRATION, alike)
+    if leaked.any():
+        console.note(
+            f"Left out {leaked.sum()} val image(s) that look like training images, such as {rows.names[leaked][0]}"
+        )
+    return leaked
+
+
+def choose_tuned(rows: Rows, seed: int) -> Rows:
+    """Without a val/ folder, one fold is kept from the network, to see how it scores images that are new to it."""
+    set_aside = rows.roles == Role.CALIBRATION
+    kept = np.zeros(len(rows), bool)
+    if set_aside.sum() < ENOUGH_CALIBRATION_IMAGES:
+        fit = rows.roles == Role.FIT
+        kept = fit & (rows.folds == 0) & np.isin(rows.labels, rows.labels[fit & (rows.folds != 0)])
+        if kept.sum() > _MAX_KEPT_IMAGES:
+            groups = np.random.default_rng(seed).permutation(np.unique(rows.groups[kept]))
+            kept &= np.isin(rows.groups, groups[: len(groups) * _MAX_KEPT_IMAGES // kept.sum()])
+    return replace(rows, tuned_on=~set_aside & ~kept)

@@ -1,0 +1,81 @@
+"""What `train` learned, and how well."""
+
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from openset.manifest import Manifest
+from openset.text import printable
+from openset_training.head_fitting import FittedHeads
+from openset_training.recipes import Recipe
+from openset_training.refit_data import Role, Rows
+
+_CLASSES_NAMED = 12
+_FEW_IMAGES = 5
+
+
+@dataclass(frozen=True)
+class Summary:
+    folder: Path
+    manifest: Manifest = field(repr=False)
+    recipe: Recipe
+    rows: Rows = field(repr=False)
+    fitted: FittedHeads = field(repr=False)
+    estimated_caught: float | None
+    """The share of held-out known classes that was rejected; None for a network that was trained from scratch."""
+    skipped: int
+    seconds: float
+
+    def __str__(self) -> str:
+        manifest, fitted = self.manifest, self.fitted
+        counts = np.bincount(self.rows.labels[self.rows.roles == Role.FIT])
+        foreign = int((self.rows.roles == Role.FOREIGN).sum())
+        lines = [
+            f"Trained {manifest.name} (version {manifest.version()}) in {self.seconds:.0f} s.",
+            f"  Classes    {len(counts)}: {_some(list(manifest.classes))}",
+            f"  Images     {counts.sum()}, {counts.min()} to {counts.max()} a class"
+            + (f"; {foreign} foreign examples" if foreign else "")
+            + (f"; {self.skipped} left out, as noted above" if self.skipped else ""),
+            f"  Network    {self._network()}",
+            f"  Rejectors  {self._rejectors()}",
+        ]
+        if fitted.accuracy is not None:
+            lines.append(
+                f"  Accuracy   {fitted.accuracy:.1%} on {fitted.accuracy_size} held-out images, before rejection"
+            )
+        caveat = manifest.calibration.caveat(manifest.threshold)
+        promise = f"turns away about {manifest.threshold:.1%} of known images; set on {manifest.calibration.size}"
+        lines.append(f"  Threshold  {manifest.threshold:g}: {caveat or promise}")
+        if self.estimated_caught is None:
+            lines.append("  Foreign    no estimate; `openset evaluate` measures it on folders of other things")
+        else:
+            lines.append(
+                f"  Foreign    about {self.estimated_caught:.0%} caught: an estimate, from holding your classes out."
+                " Unrelated images are caught more often."
+            )
+        if few := [name for name, count in zip(manifest.classes, counts, strict=True) if count < _FEW_IMAGES]:
+            lines.append(f"  With under {_FEW_IMAGES} images, these will be turned away more often: {_some(few)}")
+        lines += ["Serve it with:", f"  openset serve {shlex.quote(str(self.folder))}"]
+        return "\n".join(map(printable, lines))
+
+    def _network(self) -> str:
+        recipe = self.recipe
+        anchor = f", anchor weight {recipe.anchor_weight:g}" if recipe.epochs and recipe.anchor_weight else ""
+        return (
+            f"{recipe.backbone} at {recipe.size} px, {'int8' if self.manifest.training['int8'] else 'float32'}{anchor}"
+        )
+
+    def _rejectors(self) -> str:
+        heads = self.fitted.heads
+        settings = heads.settings
+        return (
+            f"{len(heads.field.points)} control points, sharpness {settings.field.sharpness:g}, "
+            f"rival weight {settings.field.rival_weight:g}, shrinkage {settings.shrinkage:g}"
+        )
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _CLASSES_NAMED} more" if len(names) > _CLASSES_NAMED else ""
+    return ", ".join(names[:_CLASSES_NAMED]) + more
