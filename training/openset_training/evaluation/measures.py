@@ -1,0 +1,71 @@
+"""Open-set measures over plain arrays. A higher score is more familiar, and a score below the threshold is rejected."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Fractions, each None where the images that it needs are missing. "Native" means of a known class."""
+
+    auroc: float | None
+    """The chance that a known image scores above a foreign one."""
+    oscr: float | None
+    """The chance that it does, and also has the right class."""
+    closed_set_accuracy: float | None
+    """Known images whose closest class is right, rejected or not."""
+    csaccu: float | None
+    """Known images that are accepted and have the right class."""
+    false_rejection_rate: float | None
+    baccu: float | None
+    """The mean of `foreign_sensitivity` and `csaccu` (DICS, Eq. 6)."""
+
+    # APAH's six rejection measures ask only "native or foreign?", whatever the class.
+    accuracy: float | None
+    native_sensitivity: float | None
+    foreign_sensitivity: float | None
+    native_precision: float | None
+    foreign_precision: float | None
+    f_measure: float | None
+    """The harmonic mean of native precision and native sensitivity."""
+
+
+def measure(known: ArrayLike, right_class: ArrayLike, scores: ArrayLike, threshold: float) -> Measures:
+    """Each array has an entry for each image. `right_class` is ignored for foreign ones."""
+    known = np.asarray(known, bool)
+    right, accepted = known & np.asarray(right_class, bool), np.asarray(scores) >= threshold
+    natives, foreigners = known.sum(), (~known).sum()
+    kept, caught = (known & accepted).sum(), (~known & ~accepted).sum()
+    csaccu, foreign_sensitivity = share((right & accepted).sum(), natives), share(caught, foreigners)
+    return Measures(
+        auroc=auroc(known, scores),
+        oscr=oscr(known, right, scores),
+        closed_set_accuracy=share(right.sum(), natives),
+        csaccu=csaccu,
+        false_rejection_rate=share(natives - kept, natives),
+        baccu=None if csaccu is None or foreign_sensitivity is None else (csaccu + foreign_sensitivity) / 2,
+        accuracy=share(kept + caught, len(known)),
+        native_sensitivity=share(kept, natives),
+        foreign_sensitivity=foreign_sensitivity,
+        native_precision=share(kept, accepted.sum()),
+        foreign_precision=share(caught, (~accepted).sum()),
+        f_measure=share(2 * kept, natives + accepted.sum()) if natives else None,
+    )
+
+
+def auroc(known: ArrayLike, scores: ArrayLike) -> float | None:
+    return oscr(known, known, scores)
+
+
+def oscr(known: ArrayLike, right_class: ArrayLike, scores: ArrayLike) -> float | None:
+    """The area under "known images accepted with the right class" over "foreign images accepted". Ties count half."""
+    known, scores = np.asarray(known, bool), np.asarray(scores)
+    foreign, right = np.sort(scores[~known]), scores[known & np.asarray(right_class, bool)]
+    beaten = (foreign.searchsorted(right, "left").sum() + foreign.searchsorted(right, "right").sum()) / 2
+    return share(beaten, known.sum() * len(foreign))
+
+
+def share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
