@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from openset_training.apah.approaches import apah_score
 from openset_training.apah.fitting import fit_field
 from openset_training.arrays import Floats, Integers, class_means, unit_length
 from openset_training.heads import HeadSettings
@@ -40,7 +41,7 @@ def adapt(rows: Rows, start: HeadSettings, given: Collection[str] = ()) -> HeadS
     """The shrinkage, potential width and rival weight that reject held-out classes best, but for those `given`."""
     shrinkages = (start.shrinkage,) if "shrinkage" in given else _SHRINKAGES
     sharpnesses = (start.field.sharpness,) if "sharpness" in given else _SHARPNESSES
-    rival_weights = (start.field.rival_weight,) if "rival_weight" in given else _RIVAL_WEIGHTS
+    rival_weights = (start.field.rival_weight,) if "rival_weight" in given or start.field.variant() else _RIVAL_WEIGHTS
     aurocs: dict[HeadSettings, list[float]] = {}
     for settings, trial in _trials(rows, start, shrinkages, sharpnesses, rival_weights):
         truth = np.arange(len(trial.known) + len(trial.foreign)) < len(trial.known)
@@ -89,6 +90,13 @@ def _trials(
             queries = whiten(np.concatenate([known.embeddings, rows.embeddings[unknown]]), whitening)
             for sharpness in sharpnesses:
                 plain = start.field.model_copy(update={"sharpness": sharpness, "rival_weight": 0.0})
+                if plain.variant():
+                    field = start.field.model_copy(update={"sharpness": sharpness})
+                    potentials = fit_field(vectors, labels, len(present), field, rng)(queries)
+                    scores = apah_score(potentials, potentials.argmax(1), field)
+                    settings = start.model_copy(update={"shrinkage": shrinkage, "field": field})
+                    yield settings, Trial(*np.split(scores, [len(known)]))
+                    continue
                 potentials = fit_field(vectors, labels, len(present), plain, rng)(queries)
                 for weight in rival_weights:
                     # The fields are linear in their targets, so another rival weight needs no new fit.

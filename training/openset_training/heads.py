@@ -1,22 +1,24 @@
 """The heads: an embedding to DICS's outputs, the APAH potentials and one raw score."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field as Setting
+from pydantic import model_validator
 from scipy.special import softmax
 
 from openset.recognizer import Readout
 from openset.schema import Record
+from openset_training.apah.approaches import apah_score
 from openset_training.apah.field import Field
-from openset_training.apah.fitting import FieldSettings
+from openset_training.apah.settings import FieldSettings
 from openset_training.arrays import Floats
 from openset_training.dics_refit import Layer
 from openset_training.whitening import whiten
 
-POTENTIAL_UNIT = 0.1
-"""Above this potential the raw score is logarithmic, which keeps room below even a weak model's worst known image."""
+POTENTIAL_TO_LOGIT = 12.0
+"""Under approach C the potentials, and not DICS, share out the probability that DICS leaves to the known classes."""
 
 
 class HeadSettings(Record):
@@ -28,6 +30,12 @@ class HeadSettings(Record):
     rho: float = Setting(default=0.1, ge=0, lt=1, description="DICS's share of atypical images.")
     closed_set_weight: float = Setting(default=1.0, ge=0, description="DICS's λ.")
     seed: int = Setting(default=0, ge=0)
+
+    @model_validator(mode="after")
+    def _has_apah_rejector(self) -> Self:
+        if self.rejector == "dics" and self.field.variant():
+            raise ValueError("APAH's variants have no effect where DICS is the rejector")
+        return self
 
 
 @dataclass(frozen=True)
@@ -42,14 +50,13 @@ class Heads:
         whitened = whiten(embeddings, self.whitening)
         alone = self.settings.rejector == "dics"
         logits = (embeddings if alone else whitened) @ self.open_set.weight + self.open_set.bias
-        potentials = self.field(whitened)
-        raw_score = dics_score(logits) if alone else apah_score(potentials)
-        return Readout(*(np.asarray(values, np.float32) for values in (softmax(logits, axis=1), potentials, raw_score)))
-
-
-def apah_score(potentials: Floats) -> Floats:
-    score: Floats = np.arcsinh(potentials.max(1) / POTENTIAL_UNIT)
-    return score
+        potentials, variant = self.field(whitened), self.settings.field
+        raw_score = dics_score(logits) if alone else apah_score(potentials, logits[:, 1:].argmax(1), variant)
+        probabilities = softmax(logits, axis=1)
+        if variant.approach == "C":
+            known = probabilities[:, 1:].sum(1, keepdims=True)
+            probabilities[:, 1:] = known * softmax(POTENTIAL_TO_LOGIT * potentials, axis=1)
+        return Readout(*(np.asarray(values, np.float32) for values in (probabilities, potentials, raw_score)))
 
 
 def dics_score(logits: Floats) -> Floats:

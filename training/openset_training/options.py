@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 from pydantic import ValidationError
 
 from openset.errors import OpensetError
-from openset_training.apah.fitting import FieldSettings
+from openset_training.apah.settings import FieldSettings
 from openset_training.heads import HeadSettings
 from openset_training.networks.backbones import natural_size
 from openset_training.recipes import PRESETS, SMALL_CNN, Recipe
@@ -25,6 +25,7 @@ class Changes(TypedDict, total=False):
     anchor_size: int
     anchor_weight: float
     tuned_blocks: int
+    width: int
     int8: bool
     rejector: str
     rho: float
@@ -34,6 +35,12 @@ class Changes(TypedDict, total=False):
     rival_weight: float
     smoothness: float
     max_points: int
+    potential: str
+    mechanism: int
+    contra: str
+    energy: str
+    approach: str
+    rule: str
 
 
 def choose_recipe(preset: str, seed: int, changes: Changes, weights: Path | None) -> Recipe:
@@ -53,6 +60,8 @@ def choose_recipe(preset: str, seed: int, changes: Changes, weights: Path | None
         recipe = Recipe.model_validate(settings)
     except ValidationError as error:
         first = error.errors()[0]
+        if first["type"] == "value_error":
+            raise OpensetError(f"These options do not go together: {first['ctx']['error']}.") from None
         raise OpensetError(f"{first['loc'][-1]} cannot be {first['input']!r}: {first['msg']}.") from None
     if not recipe.pretrained and (weights or not recipe.epochs):
         raise OpensetError(f"{SMALL_CNN} starts from nothing: it takes no weights, and needs at least one epoch.")

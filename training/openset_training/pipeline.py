@@ -57,11 +57,14 @@ def train(
     recipe = choose_recipe(preset, seed, changes, weights)
     if not 0 <= threshold <= 1:
         raise OpensetError(f"The threshold is a rate between 0 and 1, not {threshold}.")
+    if recipe.heads.field.rule == "sign" and threshold != DEFAULT_THRESHOLD:
+        raise OpensetError("The sign rule takes no threshold: it rejects where no potential is above zero.")
     check_writable(out)
     examples = list_examples(data, console)
 
     with seeded(seed), tempfile.TemporaryFile() as file:
         dataset = load_dataset(data, examples, PixelStore(file, recipe.stored_size), console)
+        recipe.heads.field.check_class_count(len(dataset.classes))
         embedder = build_embedder(recipe, recipe.size, weights)
         plan = plan_training(data, dataset, embedder, recipe, changes.keys(), console)
         trained_layer = train_network(embedder, dataset, plan, weights, console)
@@ -79,6 +82,7 @@ def train(
     with writing(out) as writer:
         manifest = publish(writer, draft, fitted, refit, refit_data)
     # Only the pretrained network, as it was, has never been taught the classes that stand in for foreign ones.
+    threshold = manifest.threshold
     caught = estimate_caught(plan.rows[rows.roles == Role.FIT], recipe.heads, threshold) if recipe.pretrained else None
     return Summary(out, manifest, recipe, rows, fitted, caught, dataset.skipped, time.monotonic() - started)
 

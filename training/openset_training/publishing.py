@@ -27,13 +27,15 @@ class Draft(NamedTuple):
 
 
 def publish(writer: Writer, draft: Draft, fitted: FittedHeads, data: RefitData, keep_data: bool = True) -> Manifest:
-    heads = export_heads(fitted.heads)
+    sample = data.rows.embeddings[:: len(data.rows) // _CHECKED_IMAGES + 1]
+    heads, int8 = export_heads(fitted.heads, sample)
     refit = data.to_bytes() if keep_data else None
+    by_sign = fitted.heads.settings.field.rule == "sign"
     manifest = Manifest(
         name=draft.name,
         classes=draft.classes,
         preprocessing=draft.preprocessing,
-        threshold=draft.threshold,
+        threshold=fitted.calibration.p_value(0.0) if by_sign else draft.threshold,
         training=draft.training | {"heads": fitted.heads.settings.model_dump(mode="json")},
         calibration=fitted.calibration,
         files=Files(
@@ -42,8 +44,7 @@ def publish(writer: Writer, draft: Draft, fitted: FittedHeads, data: RefitData, 
             refit=stored_file("refit", refit) if refit else None,
         ),
     )
-    sample = data.rows.embeddings[:: len(data.rows) // _CHECKED_IMAGES + 1]
-    check_heads(Recognizer(manifest, draft.network, heads, threads=1), fitted.heads, sample)
+    check_heads(Recognizer(manifest, draft.network, heads, threads=1), fitted.heads, sample, int8)
     writer.add("network", draft.network)
     writer.add("heads", heads)
     if refit:

@@ -73,7 +73,7 @@ class Summary:
         return (
             f"{len(heads.field.points)} control points, sharpness {settings.field.sharpness:g}, "
             f"rival weight {settings.field.rival_weight:g}, shrinkage {settings.shrinkage:g}"
-        )
+        ) + "".join(f", {name} {value}" for name, value in settings.field.variant().items())
 
 
 def _some(names: list[str]) -> str:

@@ -27,6 +27,7 @@ def register(add_parser: AddParser) -> None:
     network.add_argument("--batch-size", metavar="N", type=int)
     network.add_argument("--learning-rate", metavar="RATE", type=float)
     network.add_argument("--anchor-weight", metavar="W", type=float, help="default: chosen from the images")
+    network.add_argument("--width", metavar="N", type=int, help="the channels of small_cnn's first block")
     network.add_argument("--no-int8", dest="int8", action="store_false", help="keep float32, as for serving on a GPU")
 
     dics = parser.add_argument_group("DICS")
@@ -39,6 +40,14 @@ def register(add_parser: AddParser) -> None:
     apah.add_argument("--sharpness", metavar="X", type=float, help="larger makes each potential narrower")
     apah.add_argument("--rival-weight", metavar="W", type=float, help="how hard other classes push a field down")
     apah.add_argument("--max-points", metavar="N", type=int, help="the cap on control points (default: 4096)")
+
+    variants = parser.add_argument_group("APAH's variants (the first choice of each is the default)")
+    variants.add_argument("--potential", choices=("exponential", "inverse"))
+    variants.add_argument("--mechanism", type=int, choices=(1, 2), help="binary classifiers, or one multiclass")
+    variants.add_argument("--contra", choices=("all", "class"), help="a class against all others, or against each")
+    variants.add_argument("--energy", choices=("supervised", "unsupervised"), help="the second needs --mechanism 2")
+    variants.add_argument("--approach", choices=("A", "B", "C"), help="reject first, classify first, or both at once")
+    variants.add_argument("--rule", choices=("ambient", "sign"), help="reject below the threshold, or below zero")
     parser.set_defaults(run=run)
 
 

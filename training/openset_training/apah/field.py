@@ -1,13 +1,15 @@
-"""Potential fields. Class k's is Σᵢ Ψᵢₖ exp(−μᵢ ρ²(x, pᵢ)) over the control points pᵢ (Eq. 5 and 7).
+"""Potential fields: Σᵢ Ψᵢ P(μᵢ ρ²(x, pᵢ)) over the control points pᵢ, with P(t) = exp(−t) (Eq. 5) or 1/(1 + t) (Eq. 6).
 
-Each class has its own signed Ψ, so each column is one binary rejector. They share the positions, which makes all K
-fields one matrix product. A field dies away far from every point, so any ambient potential above zero closes it.
+Each column of Ψ is one field. All share the positions, which makes them one matrix product, and the variants differ
+only in which entries may be other than zero. A field dies away far from every point, so any ambient potential above
+zero closes it.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from openset_training.apah.settings import Potential
 from openset_training.arrays import Floats
 
 CHUNK_ROWS = 2048
@@ -20,16 +22,26 @@ class Field:
     mu: Floats
     """(points,)"""
     psi: Floats
-    """(points, classes)"""
+    """(points, classes × fields_per_class), a class's fields side by side."""
+    potential: Potential = "exponential"
+    fields_per_class: int = 1
+    """Class-contra-class has one for each rival. A class must win against all, so its potential is the lowest."""
+
+    @property
+    def class_count(self) -> int:
+        return self.psi.shape[1] // self.fields_per_class
 
     def __call__(self, vectors: Floats) -> Floats:
         """(vectors, classes) potentials."""
         chunks = np.array_split(vectors, len(vectors) // CHUNK_ROWS + 1)
-        return np.concatenate([unit_potentials(chunk, self.points, self.mu) @ self.psi for chunk in chunks])
+        return np.concatenate([self.by_class(self.unit_potentials(chunk) @ self.psi).min(2) for chunk in chunks])
 
+    def by_class(self, columns: Floats) -> Floats:
+        return columns.reshape(len(columns), self.class_count, self.fields_per_class)
 
-def unit_potentials(vectors: Floats, points: Floats, mu: Floats) -> Floats:
-    """What each point, at Ψ = 1, gives at each vector."""
-    squared = (vectors**2).sum(1)[:, None] - 2 * (vectors @ points.T) + (points**2).sum(1)
-    potentials: Floats = np.exp(-mu * np.maximum(squared, 0))
-    return potentials
+    def unit_potentials(self, vectors: Floats) -> Floats:
+        """What each point, at Ψ = 1, gives at each vector."""
+        squared = (vectors**2).sum(1)[:, None] - 2 * (vectors @ self.points.T) + (self.points**2).sum(1)
+        exponents = -self.mu * np.maximum(squared, 0)
+        potentials: Floats = np.exp(exponents) if self.potential == "exponential" else 1 / (1 - exponents)
+        return potentials

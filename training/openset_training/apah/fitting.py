@@ -1,58 +1,63 @@
-"""Fitting the fields. The paper leaves the energy, its optimiser and the adaptation step open; these are ours.
+"""Placing the control points, and building each variant's classifiers on them. The adaptation step is ours."""
 
-The energy is Σₙₖ (fieldₖ(xₙ) − targetₙₖ)² + smoothness · Σₖ Ψₖᵀ P Ψₖ, where P holds the potentials between the control
-points. The target is 1 on a class's own images and at most 0 on all others. It is quadratic in Ψ, so one linear solve
-finds its minimum. A crowded class then gets no more potential than a sparse one, and a close rival's points turn
-negative.
-"""
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
-from pydantic import Field as Setting
-from scipy.linalg import solve
 
-from openset.schema import Record
-from openset_training.apah.field import CHUNK_ROWS, Field, unit_potentials
+from openset_training.apah.energy import field_targets, least_squares
+from openset_training.apah.field import Field
+from openset_training.apah.settings import FieldSettings
 from openset_training.arrays import FOREIGN_LABEL, Floats, Integers, one_hot
 
 _FIRST_POINTS = 1024
 _TOLERATED_ERROR = 0.2
-_FOREIGN_TARGET = -0.1
 
-
-class FieldSettings(Record):
-    sharpness: float = Setting(default=3.0, gt=0, description="μ, times the mean squared distance between images.")
-    rival_weight: float = Setting(default=0.0, gt=-1, description="Minus a field's target on other classes' images.")
-    smoothness: float = Setting(default=0.02, gt=0)
-    max_points: int = Setting(default=4096, ge=2, description="The cap on control points, over all classes.")
+_Classifier = Callable[[Floats, Integers, Floats, Integers, float, FieldSettings], Field]
 
 
 def fit_field(
     vectors: Floats, labels: Integers, class_count: int, settings: FieldSettings, rng: np.random.Generator
 ) -> Field:
+    settings.check_class_count(class_count)
+    if settings.energy == "supervised":
+        classifier = _multiclass if settings.mechanism == 2 else _contra_all
+        if settings.contra == "class" and class_count > 1:
+            classifier = _contra_class
+        return _grow(vectors, labels, class_count, classifier, settings, rng)[0]
+    # One field is fitted as if there were no classes. Only then does each point go to its own class, for Eq. 4.
+    vectors, labels = vectors[labels != FOREIGN_LABEL], labels[labels != FOREIGN_LABEL]
+    total, chosen = _grow(vectors, np.zeros_like(labels), 1, _contra_all, settings, rng)
+    return replace(total, psi=total.psi * one_hot(labels[chosen], class_count))
+
+
+def _grow(
+    vectors: Floats,
+    labels: Integers,
+    class_count: int,
+    classifier: _Classifier,
+    settings: FieldSettings,
+    rng: np.random.Generator,
+) -> tuple[Field, Integers]:
     """Start from points spread over the classes, and add more where errors remain, up to the cap."""
-    targets = field_targets(labels, class_count, settings.rival_weight)
+    targets = field_targets(labels, class_count, settings)
     mu = settings.sharpness / (2 * float(vectors[labels != FOREIGN_LABEL].var(0).sum()) + 1e-6)
     # The cap never takes a class's only point.
     cap = max(settings.max_points, class_count + 1)
     first = len(labels) if len(labels) <= min(cap, _FIRST_POINTS) else min(cap // 2, _FIRST_POINTS)
     chosen = _spread_over_classes(labels, rng)[: max(first, class_count + 1)]
     while True:
-        field = _minimise_energy(vectors, targets, chosen, mu, settings.smoothness)
+        field = classifier(vectors, labels, targets, chosen, mu, settings)
         room = min(cap, len(labels), 2 * len(chosen)) - len(chosen)
         if room <= 0:
-            return field
+            return field, chosen
         errors = np.abs(field(vectors) - targets).max(1)
         errors[chosen] = 0
         worst = (-errors).argsort(kind="stable")[: min(room, int((errors > _TOLERATED_ERROR).sum()))]
         if len(worst) <= len(chosen) // 50:
-            return field
+            return field, chosen
         chosen = np.concatenate([chosen, worst])
-
-
-def field_targets(labels: Integers, class_count: int, rival_weight: float) -> Floats:
-    targets = (1 + rival_weight) * one_hot(labels, class_count) - rival_weight
-    targets[labels == FOREIGN_LABEL] = _FOREIGN_TARGET
-    return targets
 
 
 def _spread_over_classes(labels: Integers, rng: np.random.Generator) -> Integers:
@@ -63,20 +68,39 @@ def _spread_over_classes(labels: Integers, rng: np.random.Generator) -> Integers
     return by_class[turn.argsort(kind="stable")]
 
 
-def _minimise_energy(vectors: Floats, targets: Floats, chosen: Integers, mu: float, smoothness: float) -> Field:
-    points, mus = vectors[chosen], np.full(len(chosen), mu, vectors.dtype)
-    matrix = unit_potentials(points, points, mus).astype(np.float64)
-    diagonal = np.diag_indices(len(chosen))
-    if len(chosen) == len(vectors):
-        # With a point on every image the normal equations share a factor P, which cancels.
-        matrix[diagonal] += smoothness
-        pull = targets[chosen].astype(np.float64)
-    else:
-        matrix[diagonal] += 1e-3  # Near twins would leave it singular.
-        matrix *= smoothness
-        pull = np.zeros((len(chosen), targets.shape[1]))
-        for start in range(0, len(vectors), CHUNK_ROWS):
-            potentials = unit_potentials(vectors[start : start + CHUNK_ROWS], points, mus).astype(np.float64)
-            matrix += potentials.T @ potentials
-            pull += potentials.T @ targets[start : start + CHUNK_ROWS]
-    return Field(points, mus, solve(matrix, pull, assume_a="pos", overwrite_a=True).astype(vectors.dtype))
+def _contra_all(
+    vectors: Floats, labels: Integers, targets: Floats, chosen: Integers, mu: float, settings: FieldSettings
+) -> Field:
+    """Eq. 7 for each class: every point has a signed Ψ in every class's field."""
+    return least_squares(vectors, targets, chosen, mu, settings)
+
+
+def _contra_class(
+    vectors: Floats, labels: Integers, targets: Floats, chosen: Integers, mu: float, settings: FieldSettings
+) -> Field:
+    """Eq. 7 for each ordered pair of classes, from those two classes and the foreign examples alone."""
+    class_count = targets.shape[1]
+    field = _blank(vectors, chosen, mu, settings, class_count, class_count - 1)
+    for first, second in combinations(range(class_count), 2):
+        in_pair = np.isin(labels, (first, second, FOREIGN_LABEL))
+        sources = np.flatnonzero(in_pair[chosen])
+        rows = (np.cumsum(in_pair) - 1)[chosen[sources]]
+        psi = least_squares(vectors[in_pair], targets[in_pair][:, [first, second]], rows, mu, settings).psi
+        field.by_class(field.psi)[sources[:, None], [first, second], [second - 1, first]] = psi
+    return field
+
+
+def _multiclass(
+    vectors: Floats, labels: Integers, targets: Floats, chosen: Integers, mu: float, settings: FieldSettings
+) -> Field:
+    """Eq. 4: a point has one Ψ, and feeds only its own class."""
+    field = _blank(vectors, chosen, mu, settings, targets.shape[1], 1)
+    for label in range(field.class_count):
+        own = labels[chosen] == label
+        field.psi[own, label] = least_squares(vectors, targets[:, [label]], chosen[own], mu, settings).psi[:, 0]
+    return field
+
+
+def _blank(vectors: Floats, chosen: Integers, mu: float, settings: FieldSettings, class_count: int, each: int) -> Field:
+    psi = np.zeros((len(chosen), class_count * each), vectors.dtype)
+    return Field(vectors[chosen], np.full(len(chosen), mu, vectors.dtype), psi, settings.potential, each)

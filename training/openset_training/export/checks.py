@@ -11,6 +11,7 @@ from openset_training.heads import Heads
 _FLOAT_TOLERANCE = 0.005
 _INT8_TOLERANCE = 0.3
 _HEADS_TOLERANCE = 0.01
+_INT8_HEADS_TOLERANCE = 0.04
 
 
 class ExportError(OpensetError):
@@ -23,8 +24,14 @@ def check_network(served: Floats, from_torch: Floats, int8: bool) -> None:
         raise ExportError(f"The exported network's embeddings are {distance:.3g} off torch's. No model was written.")
 
 
-def check_heads(recognizer: Recognizer, heads: Heads, embeddings: Floats) -> None:
-    for name, served, fitted in zip(Readout._fields, recognizer.read_out(embeddings), heads(embeddings), strict=True):
-        if not np.allclose(served, fitted, rtol=_HEADS_TOLERANCE, atol=_HEADS_TOLERANCE):
-            gap = np.abs(served - fitted).max()
-            raise ExportError(f"The exported heads' {name} are {gap:.3g} off the fitted ones. No model was written.")
+def check_heads(recognizer: Recognizer, heads: Heads, embeddings: Floats, int8: bool) -> None:
+    if mismatch := heads_mismatch(recognizer.read_out(embeddings), heads(embeddings), int8):
+        raise ExportError(f"The exported heads' {mismatch} off the fitted ones. No model was written.")
+
+
+def heads_mismatch(served: Readout, fitted: Readout, int8: bool) -> str | None:
+    allowed = _INT8_HEADS_TOLERANCE if int8 else _HEADS_TOLERANCE
+    for name, got, expected in zip(Readout._fields, served, fitted, strict=True):
+        if not np.allclose(got, expected, rtol=_HEADS_TOLERANCE, atol=allowed):
+            return f"{name} are {np.abs(got - expected).max():.3g}"
+    return None

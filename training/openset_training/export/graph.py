@@ -6,12 +6,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from openset_training.arrays import Floats
+
+_RUNTIME_DOMAIN = "com.microsoft"
+_BLOCK = 32
+_INT8_ARITHMETIC = 4
+
 Operand = str | ArrayLike
 """The name of an earlier result, or a constant."""
 
 
 class Graph:
-    def __init__(self) -> None:
+    def __init__(self, int8: bool = False) -> None:
+        self._int8 = int8
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
 
@@ -21,6 +28,19 @@ class Graph:
         name = f"{operator.lower()}_{len(self._nodes)}"
         self._nodes.append(helper.make_node(operator, inputs, [name], **attributes))
         return name
+
+    def linear(self, rows: str, weight: Floats, bias: Floats | None = None) -> str:
+        """rows @ weight + bias"""
+        if not self._int8:
+            return self("MatMul", rows, weight) if bias is None else self("Gemm", rows, weight, bias)
+        # Weights and inputs are scaled block by block along a row, so a result never depends on the rest of a batch.
+        depth, width = weight.shape
+        blocks = np.pad(weight.T, ((0, 0), (0, -depth % _BLOCK))).reshape(width, -1, _BLOCK)
+        scales = np.maximum(np.abs(blocks).max(2), 1e-20) / 127
+        codes = (np.rint(blocks / scales[..., None]) + 128).astype(np.uint8)
+        layout = {"K": depth, "N": width, "bits": 8, "block_size": _BLOCK, "accuracy_level": _INT8_ARITHMETIC}
+        product = self("MatMulNBits", rows, codes, scales, domain=_RUNTIME_DOMAIN, **layout)
+        return product if bias is None else self("Add", product, bias)
 
     def to_bytes(self, name: str, inputs: dict[str, list[int]], outputs: dict[str, tuple[str, list[int]]]) -> bytes:
         """Shapes leave out the first axis, which counts images."""
@@ -35,7 +55,8 @@ class Graph:
             [tensor(output, shape) for output, (_, shape) in outputs.items()],
             self._constants,
         )
-        model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 20)])
+        opsets = [helper.make_opsetid("", 20)] + [helper.make_opsetid(_RUNTIME_DOMAIN, 1)] * self._int8
+        model = helper.make_model(graph, ir_version=10, opset_imports=opsets)
         return bytes(model.SerializeToString())
 
     def _constant(self, value: ArrayLike) -> str:

@@ -1,37 +1,92 @@
 """The heads' ONNX file: the embedding to DICS's K+1 outputs, the K potentials and the raw score."""
 
+from typing import NamedTuple
+
+from openset.recognizer import Readout
+from openset.runtime import open_session
+from openset_training.apah.approaches import POTENTIAL_UNIT
 from openset_training.apah.field import Field
+from openset_training.apah.settings import FieldSettings
+from openset_training.arrays import Floats
+from openset_training.export.checks import heads_mismatch
 from openset_training.export.graph import Graph
-from openset_training.heads import POTENTIAL_UNIT, Heads
+from openset_training.heads import POTENTIAL_TO_LOGIT, Heads
+
+_MAX_FLOAT_BYTES = 16 * 2**20
 
 
-def export_heads(heads: Heads) -> bytes:
-    graph = Graph()
-    class_count = heads.field.psi.shape[1]
+class ExportedHeads(NamedTuple):
+    graph: bytes
+    int8: bool
+
+
+def export_heads(heads: Heads, sample: Floats) -> ExportedHeads:
+    """Large heads get 8-bit weights, if their outputs for the `sample` of embeddings then stay close enough."""
+    if _is_large(heads):
+        graph = _write(heads, int8=True)
+        served = Readout(*open_session(graph, 1).run(Readout._fields, {"embedding": sample}))
+        if not heads_mismatch(served, heads(sample), int8=True):
+            return ExportedHeads(graph, True)
+    return ExportedHeads(_write(heads, int8=False), False)
+
+
+def _write(heads: Heads, int8: bool) -> bytes:
+    graph = Graph(int8)
+    class_count, variant = heads.field.class_count, heads.settings.field
     alone = heads.settings.rejector == "dics"
-    whitened = graph("LpNormalization", graph("MatMul", "embedding", heads.whitening), axis=1)
-    logits = graph("Gemm", "embedding" if alone else whitened, *heads.open_set)
+    whitened = graph("LpNormalization", graph.linear("embedding", heads.whitening), axis=1)
+    logits = graph.linear("embedding" if alone else whitened, *heads.open_set)
     potentials = _field(graph, whitened, heads.field)
     if alone:
-        best_known = _largest(graph, graph("Slice", logits, [1], [class_count + 1], [1]))
-        raw_score = graph("Sub", best_known, graph("Gather", logits, 0, axis=1))
+        raw_score = graph("Sub", _largest(graph, _known(graph, logits)), graph("Gather", logits, 0, axis=1))
     else:
-        raw_score = graph("Asinh", graph("Div", _largest(graph, potentials), POTENTIAL_UNIT))
+        raw_score = graph("Asinh", graph("Div", _deciding(graph, potentials, logits, variant), POTENTIAL_UNIT))
+    probabilities = graph("Softmax", logits)
+    if variant.approach == "C":
+        shares = graph("Softmax", graph("Mul", potentials, POTENTIAL_TO_LOGIT))
+        known = graph("Mul", shares, graph("ReduceSum", _known(graph, probabilities), [1]))
+        probabilities = graph("Concat", graph("Slice", probabilities, [0], [1], [1]), known, axis=1)
     return graph.to_bytes(
         "heads",
         {"embedding": [len(heads.whitening)]},
         {
-            "probabilities": (graph("Softmax", logits), [class_count + 1]),
+            "probabilities": (probabilities, [class_count + 1]),
             "potentials": (potentials, [class_count]),
             "raw_score": (raw_score, []),
         },
     )
 
 
+def _is_large(heads: Heads) -> bool:
+    """Large heads spend their time reading weights from memory, so a quarter of the bytes is most of the gain."""
+    weights = heads.whitening.size + heads.open_set.weight.size + heads.field.points.size + heads.field.psi.size
+    return 4 * weights > _MAX_FLOAT_BYTES
+
+
 def _field(graph: Graph, unit_vectors: str, field: Field) -> str:
     # Between unit vectors, −μρ² = 2μ·cos − 2μ.
-    exponents = graph("Gemm", unit_vectors, 2 * field.mu * field.points.T, -2 * field.mu)
-    return graph("MatMul", graph("Exp", exponents), field.psi)
+    exponents = graph.linear(unit_vectors, 2 * field.mu * field.points.T, -2 * field.mu)
+    if field.potential == "exponential":
+        fields = graph.linear(graph("Exp", exponents), field.psi)
+    else:
+        fields = graph.linear(graph("Reciprocal", graph("Sub", 1.0, exponents)), field.psi)
+    if field.fields_per_class == 1:
+        return fields
+    by_class = graph("Reshape", fields, [0, field.class_count, field.fields_per_class])
+    return graph("ReduceMin", by_class, [2], keepdims=0)
+
+
+def _deciding(graph: Graph, potentials: str, logits: str, variant: FieldSettings) -> str:
+    if variant.approach == "B":
+        classified = graph("ArgMax", _known(graph, logits), axis=1)
+        return graph("Squeeze", graph("GatherElements", potentials, classified, axis=1), [1])
+    if variant.energy == "unsupervised":
+        return graph("ReduceSum", potentials, [1], keepdims=0)
+    return _largest(graph, potentials)
+
+
+def _known(graph: Graph, outputs: str) -> str:
+    return graph("Slice", outputs, [1], [2**31], [1])
 
 
 def _largest(graph: Graph, rows: str) -> str:
