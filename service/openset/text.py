@@ -1,6 +1,7 @@
 """Users' text, such as file and class names, made safe for a terminal or a spreadsheet."""
 
 import re
+from unicodedata import combining, east_asian_width
 
 # Controls, line separators, the marks that reverse a line, and the stand-ins for bytes that are not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -15,6 +16,14 @@ def spreadsheet_cell(text: str) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def display_width(text: str) -> int:
+    return sum(0 if combining(letter) else 2 if east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
+def padded(text: str, width: int) -> str:
+    return text + " " * (width - display_width(text))
 
 
 def percent(fraction: float | None) -> str:

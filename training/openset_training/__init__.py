@@ -4,11 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from openset_training.discovery.pipeline import discover
+    from openset_training.evaluation.pipeline import evaluate
     from openset_training.pipeline import train
+    from openset_training.refit.classes import add_class, remove_class
+    from openset_training.refit.recalibration import calibrate
 
-__all__ = ["train"]
+__all__ = ["add_class", "calibrate", "discover", "evaluate", "remove_class", "train"]
 
-_LAZY = {"train": "openset_training.pipeline"}
+_LAZY = {
+    "add_class": "openset_training.refit.classes",
+    "calibrate": "openset_training.refit.recalibration",
+    "discover": "openset_training.discovery.pipeline",
+    "remove_class": "openset_training.refit.classes",
+    "evaluate": "openset_training.evaluation.pipeline",
+    "train": "openset_training.pipeline",
+}
 
 
 def __getattr__(name: str) -> object:

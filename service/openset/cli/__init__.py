@@ -4,10 +4,10 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from openset.cli import predict, rollback, serve, train
+from openset.cli import calibrate, classes, discover, evaluate, predict, rollback, serve, train
 from openset.errors import OpensetError
 
-_COMMANDS = (train, serve, predict, rollback)
+_COMMANDS = (train, evaluate, serve, predict, calibrate, discover, classes, rollback)
 _TRAINING_MODULES = {"jinja2", "matplotlib", "onnx", "onnxscript", "scipy", "sklearn", "timm", "torch", "tqdm"}
 
 

@@ -5,20 +5,24 @@ import json
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from unicodedata import combining, east_asian_width
 
 import orjson
 
 from openset.errors import ImageError
-from openset.text import printable, spreadsheet_cell
+from openset.text import display_width, padded, printable, spreadsheet_cell
 from openset.verdict import Verdict
+from openset_training.explanation import Neighbour
 
-Listing = Callable[[str, Verdict | ImageError], object]
+Listing = Callable[[str, Verdict | ImageError, Sequence[Neighbour]], object]
+
+_NEIGHBOUR_COLUMNS = ("nearest", "nearest_class", "similarity")
 
 
 def json_lines() -> Listing:
-    def write(path: str, outcome: Verdict | ImageError) -> None:
+    def write(path: str, outcome: Verdict | ImageError, nearest: Sequence[Neighbour]) -> None:
         fields = vars(outcome) if isinstance(outcome, Verdict) else {"error": str(outcome)}
+        if nearest:
+            fields = fields | {"nearest": nearest}
         if path.isprintable():
             sys.stdout.write(orjson.dumps({"path": path, **fields}, option=orjson.OPT_APPEND_NEWLINE).decode())
         else:
@@ -28,13 +32,14 @@ def json_lines() -> Listing:
     return write
 
 
-def csv_rows(top: int) -> Listing:
+def csv_rows(top: int, neighbours: int) -> Listing:
     ranked = [f"{column}_{rank}" for rank in range(1, top + 1) for column in ("class", "probability")]
+    ranked += [f"{column}_{rank}" for rank in range(1, neighbours + 1) for column in _NEIGHBOUR_COLUMNS]
     header = ["path", "label", "foreign", "closest", "score", "threshold", "atypical", *ranked, "error"]
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(header)
 
-    def write(path: str, outcome: Verdict | ImageError) -> None:
+    def write(path: str, outcome: Verdict | ImageError, nearest: Sequence[Neighbour]) -> None:
         cells: list[object] = [spreadsheet_cell(path)]
         if isinstance(outcome, ImageError):
             cells += [""] * (len(header) - 2) + [spreadsheet_cell(str(outcome))]
@@ -43,7 +48,9 @@ def csv_rows(top: int) -> Listing:
             cells += [outcome.score, outcome.threshold, f"{outcome.atypical:.6g}"]
             for entry in outcome.classes:
                 cells += [spreadsheet_cell(entry.label), f"{entry.probability:.6g}"]
-            cells.append("")
+            for image in nearest:
+                cells += [spreadsheet_cell(image.name), spreadsheet_cell(image.label), image.similarity]
+            cells += [""] * (len(header) - len(cells))
         writer.writerow(cells)
 
     return write
@@ -51,20 +58,18 @@ def csv_rows(top: int) -> Listing:
 
 def table(labels: Sequence[str], top: int) -> Listing:
     """The path comes last, so that columns line up without holding every row back."""
-    width = max(_width(printable(label)) for label in ("closest", *labels))
-    padded = {label: printable(label) + " " * (width - _width(printable(label))) for label in labels}
+    width = max(display_width(printable(label)) for label in ("closest", *labels))
+    cell = {label: padded(printable(label), width) for label in labels}
     ranked = [f"{'closest' if rank == 1 else f'#{rank}':<{width}}  prob." for rank in range(1, top + 1)]
     print("  ".join([f"{'label':<{width}}", "score ", *ranked, "path"]))
 
-    def write(path: str, outcome: Verdict | ImageError) -> None:
+    def write(path: str, outcome: Verdict | ImageError, nearest: Sequence[Neighbour]) -> None:
         if isinstance(outcome, ImageError):
             print(printable(f"openset: {path}: {outcome}"), file=sys.stderr)
             return
-        classes = "".join([f"{padded[entry.label]}  {entry.probability:.3f}  " for entry in outcome.classes])
-        sys.stdout.write(f"{padded[outcome.label]}  {outcome.score:.4f}  {classes}{printable(path)}\n")
+        classes = "".join([f"{cell[entry.label]}  {entry.probability:.3f}  " for entry in outcome.classes])
+        sys.stdout.write(f"{cell[outcome.label]}  {outcome.score:.4f}  {classes}{printable(path)}\n")
+        for image in nearest:
+            sys.stdout.write(f"    near {printable(image.name)} ({printable(image.label)}, {image.similarity:.2f})\n")
 
     return write
-
-
-def _width(text: str) -> int:
-    return sum(0 if combining(letter) else 2 if east_asian_width(letter) in "WF" else 1 for letter in text)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from openset_training.arrays import Floats
+
 
 @dataclass(frozen=True)
 class Measures:
@@ -45,7 +47,7 @@ def measure(known: ArrayLike, right_class: ArrayLike, scores: ArrayLike, thresho
         closed_set_accuracy=share(right.sum(), natives),
         csaccu=csaccu,
         false_rejection_rate=share(natives - kept, natives),
-        baccu=None if csaccu is None or foreign_sensitivity is None else (csaccu + foreign_sensitivity) / 2,
+        baccu=balanced_accuracy(csaccu, foreign_sensitivity),
         accuracy=share(kept + caught, len(known)),
         native_sensitivity=share(kept, natives),
         foreign_sensitivity=foreign_sensitivity,
@@ -62,9 +64,19 @@ def auroc(known: ArrayLike, scores: ArrayLike) -> float | None:
 def oscr(known: ArrayLike, right_class: ArrayLike, scores: ArrayLike) -> float | None:
     """The area under "known images accepted with the right class" over "foreign images accepted". Ties count half."""
     known, scores = np.asarray(known, bool), np.asarray(scores)
-    foreign, right = np.sort(scores[~known]), scores[known & np.asarray(right_class, bool)]
-    beaten = (foreign.searchsorted(right, "left").sum() + foreign.searchsorted(right, "right").sum()) / 2
-    return share(beaten, known.sum() * len(foreign))
+    if known.all():
+        return None
+    return share(outranked(scores[known & np.asarray(right_class, bool)], scores[~known]).sum(), known.sum())
+
+
+def outranked(scores: Floats, rivals: Floats) -> Floats:
+    """For each score, the share of `rivals` below it."""
+    rivals = np.sort(rivals)
+    return np.asarray(rivals.searchsorted(scores, "left") + rivals.searchsorted(scores, "right")) / (2 * len(rivals))
+
+
+def balanced_accuracy(csaccu: float | None, foreign_sensitivity: float | None) -> float | None:
+    return None if csaccu is None or foreign_sensitivity is None else (csaccu + foreign_sensitivity) / 2
 
 
 def share(part: float, whole: float) -> float | None:

@@ -1,0 +1,74 @@
+"""`evaluate`: a model and labelled images in, measures and perhaps a report out."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from openset.errors import OpensetError
+from openset.recognizer import Recognizer
+from openset_training.console import Console
+from openset_training.evaluation.labelled import find_labelled
+from openset_training.evaluation.measures import measure
+from openset_training.evaluation.outcomes import Outcomes, milliseconds_per_image, run_images
+from openset_training.evaluation.per_class import measure_classes
+from openset_training.evaluation.result import Evaluation
+from openset_training.explanation import TrainingImages
+from openset_training.refit_data import Role
+
+
+def evaluate(
+    model: str | os.PathLike[str],
+    data: str | os.PathLike[str],
+    *,
+    threshold: float | None = None,
+    report: str | os.PathLike[str] | None = None,
+    quiet: bool = False,
+) -> Evaluation:
+    """Score the class folders in `data`, or in its test/ or val/. Every folder that is not a class is foreign."""
+    recognizer = Recognizer.load(model, threads=1)
+    manifest, console = recognizer.manifest, Console(quiet)
+    threshold = manifest.threshold if threshold is None else threshold
+    images = find_labelled(Path(data), manifest.classes)
+    if report is not None:
+        _prepare_report(Path(report), Path(model))
+    training = TrainingImages(Path(model), manifest) if manifest.files.refit else None
+    outcomes = run_images(recognizer, training, images, threshold, console)
+    overall = measure(outcomes.known, outcomes.right_class, outcomes.scores, threshold)
+    evaluation = Evaluation(
+        **vars(overall),
+        model=recognizer.model_id,
+        data=str(images.root),
+        threshold=threshold,
+        known_images=int(outcomes.known.sum()),
+        foreign_images=int((~outcomes.known).sum()),
+        ms_per_image=milliseconds_per_image(recognizer, outcomes.paths),
+        classes=measure_classes(outcomes, overall.foreign_sensitivity),
+        training_images=outcomes.seen[Role.FIT] + outcomes.seen[Role.FOREIGN] if training else None,
+        unreadable={str(path): cause for path, cause in outcomes.unreadable.items()},
+        notes=[*images.notes, *_notes(outcomes), *filter(None, [manifest.calibration.caveat(threshold)])],
+    )
+    if report is not None:
+        from openset_training.evaluation.report import render_report  # Loads scikit-learn, which takes a second.
+
+        Path(report).write_text(render_report(evaluation, outcomes, recognizer, training), encoding="utf-8")
+        console.status(f"Wrote {report}")
+    return evaluation
+
+
+def _prepare_report(report: Path, model: Path) -> None:
+    """Fail now, and not after the last image."""
+    if report.resolve().is_relative_to(model.resolve()):
+        raise OpensetError(f"Write the report outside {model}: a model folder holds nothing but its model.")
+    report.parent.mkdir(parents=True, exist_ok=True)
+    if report.is_dir() or not os.access(report if report.exists() else report.parent, os.W_OK):
+        raise OpensetError(f"Cannot write the report to {report}. Give the name of a file in a writable folder.")
+
+
+def _notes(outcomes: Outcomes) -> Iterator[str]:
+    total = len(outcomes.paths)
+    if trained := outcomes.seen[Role.FIT] + outcomes.seen[Role.FOREIGN]:
+        yield f"The model was trained on {trained} of these {total} images, so it will do worse on new ones."
+    if calibrated := outcomes.seen[Role.CALIBRATION]:
+        yield f"{calibrated} of these {total} images set the model's threshold, so they do not test its promise."
+    if outcomes.unreadable:
+        yield f"Left out {len(outcomes.unreadable)} image(s) that could not be read."

@@ -1,0 +1,80 @@
+"""The evaluation as one HTML page."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from openset.manifest import FOREIGN
+from openset.recognizer import Recognizer
+from openset_training.arrays import Floats, unit_length
+from openset_training.evaluation.charts import flatten, histogram, trade_off
+from openset_training.evaluation.confusion import confusion
+from openset_training.evaluation.measures import measure
+from openset_training.evaluation.mistakes import galleries
+from openset_training.evaluation.outcomes import Outcomes
+from openset_training.evaluation.result import Evaluation
+from openset_training.explanation import TrainingImages
+from openset_training.pages import render
+
+_OTHER_THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2)
+_NAMED_ON_MAP = 40
+# The room that a class name takes on the map.
+_LETTER_WIDTH, _LINE_HEIGHT = 0.75, 3.5
+_GOLDEN_ANGLE = 137.5
+
+
+class Dot(NamedTuple):
+    x: float
+    y: float
+    hue: int | None
+    """None for a foreign image."""
+    mistaken: bool
+    title: str
+
+
+def render_report(
+    evaluation: Evaluation, outcomes: Outcomes, recognizer: Recognizer, training: TrainingImages | None
+) -> str:
+    embeddings = np.array(list(outcomes.embeddings.values()))
+    places = flatten(training.whitened(embeddings) if training else unit_length(embeddings))
+    known, right, scores = outcomes.known, outcomes.right_class, outcomes.scores
+    thresholds = sorted({*_OTHER_THRESHOLDS, outcomes.threshold})
+    return render(
+        "report.html",
+        evaluation=evaluation,
+        histogram=histogram(outcomes),
+        curve=None if evaluation.auroc is None else trade_off(outcomes),
+        thresholds={threshold: measure(known, right, scores, threshold) for threshold in thresholds},
+        confusion=confusion(outcomes),
+        dots=_dots(outcomes, places),
+        map_names=_map_names(outcomes, places),
+        galleries=galleries(outcomes, recognizer, training),
+    )
+
+
+def _dots(outcomes: Outcomes, places: Floats) -> list[Dot]:
+    labels, known, answered = (*outcomes.classes, FOREIGN), outcomes.known, outcomes.answered
+    dots = []
+    for row, (x, y) in zip(outcomes.embeddings, places.round(2), strict=True):
+        truth, folder = outcomes.truth[row], outcomes.folders[outcomes.folder[row]]
+        title = f"{folder}/{outcomes.paths[row].name}: {labels[answered[row]]}, score {outcomes.scores[row]:.3g}"
+        dots.append(Dot(x, y, int(truth * _GOLDEN_ANGLE % 360) if known[row] else None, truth != answered[row], title))
+    return sorted(dots, key=lambda dot: dot.mistaken)
+
+
+def _map_names(outcomes: Outcomes, places: Floats) -> list[tuple[float, float, str]]:
+    """The largest classes, each named at its most central image unless another name is in the way."""
+    members, known = defaultdict(list), outcomes.known
+    for row, place in zip(outcomes.embeddings, places, strict=True):
+        if known[row]:
+            members[outcomes.classes[outcomes.truth[row]]].append(place)
+    names: list[tuple[float, float, str]] = []
+    for name in sorted(members, key=lambda name: -len(members[name]))[:_NAMED_ON_MAP]:
+        points = np.array(members[name])
+        x, y = points[np.abs(points - np.median(points, axis=0)).sum(1).argmin()]
+        reach = min(_LETTER_WIDTH * len(name) / 2, 50)
+        x = np.clip(x, reach, 100 - reach)
+        if all(abs(y - b) > _LINE_HEIGHT or abs(x - a) > reach + _LETTER_WIDTH * len(text) / 2 for a, b, text in names):
+            names.append((round(x, 2), round(y, 2), name))
+    return names
