@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from openset_training.apah.approaches import apah_score, closest_class
 from openset_training.apah.fitting import fit_field
-from openset_training.arrays import Floats, Mask
+from openset_training.arrays import Floats, Integers, Mask
 from openset_training.console import Console
 from openset_training.dics_refit import fit_projection
-from openset_training.heads import HeadSettings, apah_score
+from openset_training.gains import class_gains
+from openset_training.heads import HeadSettings
 from openset_training.refit_data import Role, Rows
 from openset_training.whitening import fit_whitening, whiten
 
@@ -18,11 +20,15 @@ class HeldOut(NamedTuple):
 
     projections: Floats
     raw_scores: Floats
+    closest: Integers
+    gains: Floats
+    """The factor on each class's field that these scores were made with."""
 
 
 def cross_fit(rows: Rows, class_count: int, settings: HeadSettings, to_score: Mask, console: Console) -> HeldOut:
     """Projections for every fitted image, and APAH raw scores for the folds that hold any of `to_score`."""
-    held_out = HeldOut(np.full((len(rows), class_count), np.nan, np.float32), np.full(len(rows), np.nan, np.float32))
+    projections = np.full((len(rows), class_count), np.nan, np.float32)
+    potentials = projections.copy()
     fitted = rows.roles != Role.CALIBRATION
     for fold in console.progress(np.unique(rows.folds[fitted]), "Cross-fitting"):
         rest = rows[fitted & (rows.folds != fold)]
@@ -32,8 +38,10 @@ def cross_fit(rows: Rows, class_count: int, settings: HeadSettings, to_score: Ma
         # The whitening is fitted anew too: it squeezes the very images that it was fitted on toward their class.
         whitening = fit_whitening(rest.embeddings[rest.whitened_on], rest.labels[rest.whitened_on], settings.shrinkage)
         vectors, queries = whiten(rest.embeddings, whitening), whiten(rows.embeddings[held], whitening)
-        held_out.projections[held] = queries @ fit_projection(vectors, rest.labels, class_count)
-        if to_score[held].any():
+        projections[held] = queries @ fit_projection(vectors, rest.labels, class_count)
+        if to_score[held].any() or rows.added.any() or settings.field.approach == "C":
             field = fit_field(vectors, rest.labels, class_count, settings.field, np.random.default_rng(settings.seed))
-            held_out.raw_scores[held] = apah_score(field(queries))
-    return held_out
+            potentials[held] = field(queries)
+    gains, classified = class_gains(potentials, rows), projections.argmax(1)
+    outputs = potentials * gains, classified, settings.field
+    return HeldOut(projections, apah_score(*outputs), closest_class(*outputs), gains)

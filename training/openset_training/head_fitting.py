@@ -1,5 +1,6 @@
 """Refit data to fitted, calibrated heads. Training and every later refit end here."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,7 @@ def fit_heads(data: RefitData, class_count: int, settings: HeadSettings, console
     fitted = rows[~set_aside]
     vectors = whiten(fitted.embeddings, data.whitening)
     field = fit_field(vectors, fitted.labels, class_count, settings.field, np.random.default_rng(settings.seed))
+    field = replace(field, psi=field.psi * held_out.gains.repeat(field.fields_per_class))
     if alone:
         if len(data.trained_bias) != class_count + 1:
             raise ModelError("A model that rejects with DICS alone cannot change its classes. Train it again.")
@@ -55,7 +57,7 @@ def fit_heads(data: RefitData, class_count: int, settings: HeadSettings, console
         open_set = Layer(fit_projection(vectors, fitted.labels, class_count) @ top.weight, top.bias)
     heads = Heads(settings, data.whitening, field, open_set)
 
-    raw_scores, closest = held_out.raw_scores, held_out.projections.argmax(1)
+    raw_scores, closest = held_out.raw_scores, held_out.closest
     direct = set_aside | alone
     readout = heads(rows.embeddings[direct])
     raw_scores[direct], closest[direct] = readout.raw_score, readout.probabilities[:, 1:].argmax(1)

@@ -40,6 +40,12 @@ class Rows:
     score_before_tuning: Floats
     """The image's out-of-sample raw score on the pretrained network; NaN where there is none."""
 
+    @property
+    def added(self) -> Mask:
+        """The images of classes that were added after training."""
+        added: Mask = (self.roles == Role.FIT) & ~self.whitened_on
+        return added
+
     def __len__(self) -> int:
         return len(self.labels)
 

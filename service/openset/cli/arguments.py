@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 
 AddParser = Callable[..., argparse.ArgumentParser]
 
@@ -18,3 +19,9 @@ def positive_integer(text: str) -> int:
     if value < 1:
         raise argparse.ArgumentTypeError(f"{text} is not 1 or more")
     return value
+
+
+def add_revision_options(parser: argparse.ArgumentParser) -> None:
+    """The options of every command that changes a trained model."""
+    parser.add_argument("--out", metavar="MODEL", type=Path, help="write here, and leave the model as it is")
+    parser.add_argument("--quiet", action="store_true", help="no progress bars")

@@ -1,0 +1,20 @@
+"""`openset calibrate`."""
+
+import argparse
+from pathlib import Path
+
+from openset.cli.arguments import AddParser, add_revision_options
+
+
+def register(add_parser: AddParser) -> None:
+    parser = add_parser("calibrate", help="reset the scores from labelled images of real traffic")
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a model folder")
+    parser.add_argument("data", metavar="DATA", type=Path, help="class folders, or a folder that holds val/ of them")
+    add_revision_options(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from openset_training.refit.recalibration import calibrate
+
+    print(calibrate(arguments.model, arguments.data, out=arguments.out, quiet=arguments.quiet))

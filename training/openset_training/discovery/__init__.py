@@ -1,0 +1,1 @@
+"""Finding likely new classes among foreign images."""

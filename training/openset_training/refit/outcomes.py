@@ -1,0 +1,87 @@
+"""What a change to a model did, as the commands print it."""
+
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from openset.manifest import Manifest
+from openset.text import printable
+
+_ENOUGH_IMAGES = 10
+
+
+class Resemblance(NamedTuple):
+    class_name: str
+    images: int
+    """How many of the new images the model accepted as that class."""
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    folder: Path
+    manifest: Manifest = field(repr=False)
+
+    def _text(self, headline: str, *remarks: str | None) -> str:
+        manifest = self.manifest
+        state = f"{self.folder} is now version {manifest.version()}, with {len(manifest.classes)} classes."
+        return "\n".join(map(printable, [f"{headline} {state}", *(f"  {remark}" for remark in remarks if remark)]))
+
+
+@dataclass(frozen=True)
+class ClassAdded(_Outcome):
+    name: str
+    images: int
+    resembles: Resemblance | None
+    foreign_examples_passed_over: int
+    seconds: float
+
+    def __str__(self) -> str:
+        remarks = [self.manifest.calibration.caveat(self.manifest.threshold)]
+        if like := self.resembles:
+            remarks.append(
+                f"These images look like the existing class {like.class_name!r}: the model accepted {like.images} of "
+                f"the {self.images} as it. If they are the same thing, the two classes will be confused."
+            )
+        if count := self.foreign_examples_passed_over:
+            remarks.append(f"{count} foreign example(s) look like this class, and no longer count as foreign.")
+        if self.images < _ENOUGH_IMAGES:
+            remarks.append(f"With under {_ENOUGH_IMAGES} images, this class will often be turned away.")
+        undo = ["openset", "remove-class", str(self.folder), *["--"] * self.name.startswith("-"), self.name]
+        headline = f"Added {self.name!r} from {self.images} images in {self.seconds:.0f} s."
+        return self._text(headline, *remarks, f"To undo: {shlex.join(undo)}")
+
+
+@dataclass(frozen=True)
+class ClassRemoved(_Outcome):
+    name: str
+    seconds: float
+
+    def __str__(self) -> str:
+        caveat = self.manifest.calibration.caveat(self.manifest.threshold)
+        return self._text(f"Removed {self.name!r} in {self.seconds:.0f} s.", caveat)
+
+
+@dataclass(frozen=True)
+class Calibrated(_Outcome):
+    images: int
+    rejected_before: float
+    """The share of the given images that the model's threshold turned away."""
+    rejected_after: float
+    missing_classes: tuple[str, ...]
+    caveat: str | None
+    """What the given images can promise, where they are too few for the model's threshold."""
+
+    def __str__(self) -> str:
+        remarks = [
+            f"False rejections among them at threshold {self.manifest.threshold:g}: "
+            f"{self.rejected_before:.1%} before, {self.rejected_after:.1%} now.",
+            self.caveat,
+        ]
+        if pooled := self.manifest.calibration.size - self.images:
+            remarks.append(f"{pooled} held-out training images calibrate beside them, to make up for too few.")
+        if self.missing_classes:
+            remarks.append(
+                f"No image of {', '.join(self.missing_classes)}: the rate may not hold for traffic with them."
+            )
+        return self._text(f"Calibrated on {self.images} images.", *remarks)

@@ -1,0 +1,105 @@
+"""`calibrate`: the scores set anew from labelled images of real traffic. The network and the heads stay as they are."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from openset.calibration import Calibration
+from openset.errors import DataError
+from openset_training.arrays import Floats, Integers, Mask
+from openset_training.console import Console
+from openset_training.embedded import answer, embed_files
+from openset_training.head_fitting import ENOUGH_CALIBRATION_IMAGES, fit_heads
+from openset_training.layout import class_folders, loose_images, parts_of
+from openset_training.lookalikes import has_lookalike
+from openset_training.recipes import SMALL_CNN
+from openset_training.refit.new_rows import new_rows, stored_copies
+from openset_training.refit.outcomes import Calibrated
+from openset_training.refit.revision import Revision, revising
+from openset_training.refit.superseded import without_superseded
+from openset_training.refit_data import RefitData, Role
+
+# Tighter than in training, which compares images before the network has drawn each class together. These catch most
+# recompressed or resized copies, and under 5% of unrelated images.
+_ALIKE = 0.3
+_ALIKE_FROM_SCRATCH = 0.05
+
+_PathLike = str | os.PathLike[str]
+
+
+def calibrate(model: _PathLike, data: _PathLike, *, out: _PathLike | None = None, quiet: bool = False) -> Calibrated:
+    """Calibrate `model` on the class folders in `data`, or in its val/; with `out`, leave `model` as it is."""
+    data, console = Path(data), Console(quiet)
+    with revising(model, out) as revision:
+        old = revision.manifest
+        paths, labels = _labelled_images(data, old.classes, console)
+        positions, embeddings = embed_files(revision.recognizer, paths, console)
+        names, labels = [paths[position].relative_to(data) for position in positions], labels[positions]
+        refit = None
+        if old.files.refit:
+            fresh = _unlike_training(revision, embeddings, labels, names, console)
+            names, labels, embeddings = [names[row] for row in np.flatnonzero(fresh)], labels[fresh], embeddings[fresh]
+            stored = revision.data.rows[revision.data.rows.roles != Role.CALIBRATION]
+            added = new_rows(stored, embeddings, labels, names, Role.CALIBRATION, revision.settings.seed)
+            refit = replace(revision.data, rows=stored + added)
+        else:
+            console.note("The model has no refit data, so copies of its training images cannot be found and left out.")
+
+        before = answer(revision.recognizer, embeddings)
+        calibration = own = Calibration.fit(before.raw_scores)
+        if refit and _needs_training_images(refit):
+            calibration = fit_heads(without_superseded(refit), len(old.classes), revision.settings, console).calibration
+        calibrated = old.model_copy(update={"calibration": calibration})
+        manifest = revision.publish_as_fitted(calibrated, revision.heads, refit.to_bytes() if refit else None)
+    after = np.array([calibration.p_value(raw) for raw in before.raw_scores.tolist()])
+    return Calibrated(
+        folder=revision.target,
+        manifest=manifest,
+        images=len(labels),
+        rejected_before=float((before.scores < old.threshold).mean()),
+        rejected_after=float((after < old.threshold).mean()),
+        missing_classes=tuple(name for label, name in enumerate(old.classes) if label not in labels),
+        caveat=own.caveat(old.threshold),
+    )
+
+
+def _labelled_images(data: Path, classes: tuple[str, ...], console: Console) -> tuple[list[Path], Integers]:
+    parts = parts_of(data)
+    if parts and "val" not in parts:
+        raise DataError(f"{data} has no val/ folder. Give a folder of class folders that were not trained on.")
+    root = parts.get("val", data)
+    folders = class_folders(root)
+    if others := [name for name in folders if name not in classes]:
+        console.note(f"Left out, as only the model's classes calibrate: {', '.join(others)}")
+    if loose := loose_images(root):
+        console.note(f"Left out {len(loose)} image(s) that are in no class folder, such as {loose[0]}")
+    labels = [label for label, name in enumerate(classes) for _ in folders.get(name, ())]
+    if not labels:
+        raise DataError(f"{root} has no images in a folder named after one of the classes, such as {classes[0]!r}.")
+    return [path for name in classes for path in folders.get(name, ())], np.array(labels)
+
+
+def _unlike_training(
+    revision: Revision, embeddings: Floats, labels: Integers, names: list[Path], console: Console
+) -> Mask:
+    fit = revision.data.rows[revision.data.rows.roles == Role.FIT]
+    alike = _ALIKE_FROM_SCRATCH if revision.manifest.training.get("backbone") == SMALL_CNN else _ALIKE
+    asked = np.arange(len(fit) + len(labels)) >= len(fit)
+    everything = np.concatenate([fit.embeddings, embeddings]), np.concatenate([fit.labels, labels])
+    leaked = has_lookalike(*everything, asked, alike)[asked] | (stored_copies(embeddings, fit) >= 0)
+    if leaked.all():
+        raise DataError("Every image is a training image, or looks like one. Calibrate on images that are new to it.")
+    if leaked.any():
+        console.note(
+            f"Left out {leaked.sum()} image(s) that look like training images, such as {names[leaked.argmax()]}"
+        )
+    return ~leaked
+
+
+def _needs_training_images(data: RefitData) -> bool:
+    """Whether every later refit will calibrate on training images too, as it does for an added class with no other."""
+    rows = data.rows
+    given = rows.labels[rows.roles == Role.CALIBRATION]
+    return len(given) < ENOUGH_CALIBRATION_IMAGES or not np.isin(rows.labels[rows.added], given).all()
