@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
+from openset.calibration import Calibration
 from openset.folder import Writer, stored_file
 from openset.manifest import Files, Manifest, Preprocessing
 from openset.recognizer import Recognizer
 from openset_training.export.checks import check_heads
 from openset_training.export.heads import export_heads
 from openset_training.head_fitting import FittedHeads
+from openset_training.heads import HeadSettings
 from openset_training.refit_data import RefitData
 
 _CHECKED_IMAGES = 64
@@ -26,16 +28,20 @@ class Draft(NamedTuple):
     network: bytes
 
 
+def threshold_for(settings: HeadSettings, calibration: Calibration, wanted: float) -> float:
+    """The sign rule rejects below a raw score of 0, whatever rate that comes to."""
+    return calibration.p_value(0.0) if settings.field.rule == "sign" else wanted
+
+
 def publish(writer: Writer, draft: Draft, fitted: FittedHeads, data: RefitData, keep_data: bool = True) -> Manifest:
     sample = data.rows.embeddings[:: len(data.rows) // _CHECKED_IMAGES + 1]
     heads, int8 = export_heads(fitted.heads, sample)
     refit = data.to_bytes() if keep_data else None
-    by_sign = fitted.heads.settings.field.rule == "sign"
     manifest = Manifest(
         name=draft.name,
         classes=draft.classes,
         preprocessing=draft.preprocessing,
-        threshold=fitted.calibration.p_value(0.0) if by_sign else draft.threshold,
+        threshold=threshold_for(fitted.heads.settings, fitted.calibration, draft.threshold),
         training=draft.training | {"heads": fitted.heads.settings.model_dump(mode="json")},
         calibration=fitted.calibration,
         files=Files(

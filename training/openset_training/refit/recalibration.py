@@ -14,6 +14,7 @@ from openset_training.embedded import answer, embed_files
 from openset_training.head_fitting import ENOUGH_CALIBRATION_IMAGES, fit_heads
 from openset_training.layout import class_folders, loose_images, parts_of
 from openset_training.lookalikes import has_lookalike
+from openset_training.publishing import threshold_for
 from openset_training.recipes import SMALL_CNN
 from openset_training.refit.new_rows import new_rows, stored_copies
 from openset_training.refit.outcomes import Calibrated
@@ -51,7 +52,8 @@ def calibrate(model: _PathLike, data: _PathLike, *, out: _PathLike | None = None
         calibration = own = Calibration.fit(before.raw_scores)
         if refit and _needs_training_images(refit):
             calibration = fit_heads(without_superseded(refit), len(old.classes), revision.settings, console).calibration
-        calibrated = old.model_copy(update={"calibration": calibration})
+        threshold = threshold_for(revision.settings, calibration, old.threshold)
+        calibrated = old.model_copy(update={"calibration": calibration, "threshold": threshold})
         manifest = revision.publish_as_fitted(calibrated, revision.heads, refit.to_bytes() if refit else None)
     after = np.array([calibration.p_value(raw) for raw in before.raw_scores.tolist()])
     return Calibrated(
@@ -59,9 +61,9 @@ def calibrate(model: _PathLike, data: _PathLike, *, out: _PathLike | None = None
         manifest=manifest,
         images=len(labels),
         rejected_before=float((before.scores < old.threshold).mean()),
-        rejected_after=float((after < old.threshold).mean()),
+        rejected_after=float((after < threshold).mean()),
         missing_classes=tuple(name for label, name in enumerate(old.classes) if label not in labels),
-        caveat=own.caveat(old.threshold),
+        caveat=own.caveat(threshold),
     )
 
 

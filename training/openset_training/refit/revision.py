@@ -33,7 +33,7 @@ class Revision:
 
     @property
     def settings(self) -> HeadSettings:
-        return HeadSettings.model_validate(self.manifest.training["heads"])
+        return HeadSettings.model_validate(self.manifest.training.get("heads", {}))
 
     def writing(self) -> AbstractContextManager[Writer]:
         return nullcontext(self._held) if self._held else writing(self.target)
