@@ -40,11 +40,15 @@ class Calibration(Record):
             # Thresholds are small, so the lowest ranks keep the most knots.
             kept = np.unique((np.linspace(0, 1, MAX_KNOTS) ** 2 * (len(knots) - 1)).round().astype(int))
             knots, ranks = knots[kept], ranks[kept]
+        tail_scale = float(scores.std() / 2) or 1.0
+        if knots[0] > 0:
+            # Empty space has a raw score of 0. The tail must have ended there, or a few images could reject nothing.
+            tail_scale = min(tail_scale, float(knots[0]) / 8)
         return cls(
             size=len(scores),
             raw_scores=tuple(knots.tolist()),
             p_values=tuple((ranks / (len(scores) + 1)).tolist()),
-            tail_scale=float(scores.std() / 2) or 1.0,
+            tail_scale=tail_scale,
         )
 
     @property
@@ -66,12 +70,13 @@ class Calibration(Record):
         knots, values = self.raw_scores, self.p_values
         above = bisect_right(knots, raw_score)
         if above == 0:
-            return values[0] * self._tail(knots[0] - raw_score)
+            return values[0] * _tail((knots[0] - raw_score) / self.tail_scale)
         if above == len(knots):
-            return 1 - (1 - values[-1]) * self._tail(raw_score - knots[-1])
+            return 1 - (1 - values[-1]) * _tail((raw_score - knots[-1]) / (knots[-1] - knots[0] or 1))
         share = (raw_score - knots[above - 1]) / (knots[above] - knots[above - 1])
         return values[above - 1] + share * (values[above] - values[above - 1])
 
-    def _tail(self, distance: float) -> float:
-        # Falls like exp(-distance / scale) at first, but never underflows, so far images keep their order.
-        return (1 + distance / (_TAIL_POWER * self.tail_scale)) ** -_TAIL_POWER
+
+def _tail(distance: float) -> float:
+    # Falls like exp(-distance) at first, but never underflows, so far images keep their order.
+    return (1 + distance / _TAIL_POWER) ** -_TAIL_POWER

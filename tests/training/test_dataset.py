@@ -1,0 +1,97 @@
+"""Data as people keep it."""
+
+import shutil
+import tempfile
+import unicodedata
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from openset import DataError, ModelError
+from openset_training import train
+from openset_training.console import Console
+from openset_training.dataset import list_examples, load_dataset
+from openset_training.pixel_store import PixelStore
+from tests.shapes import write_shapes
+
+
+def load(data):
+    console = Console(quiet=True)
+    with tempfile.TemporaryFile() as file:
+        dataset = load_dataset(data, list_examples(data, console), PixelStore(file, 48), console)
+        return dataset, dataset.pixels.read(np.arange(len(dataset.paths)))
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_shapes(tmp_path / "data", ("disc", "cross"), 4)
+
+
+def test_untidy_folders_give_the_same_images(data, capsys):
+    accented = unicodedata.normalize("NFD", "Crème brûlée 甜点")
+    (data / accented).mkdir()
+    (data / "disc").rename(data / accented / "day one")
+    (data / "cross" / "0-000.png").rename(data / "cross" / "IMG 1.PNG")
+    for stray in (".DS_Store", "cross/Thumbs.db", "cross/._x.jpg", "cross/notes.txt", "__MACOSX/cross/._a.png"):
+        (data / stray).parent.mkdir(parents=True, exist_ok=True)
+        (data / stray).write_bytes(b"\0\5\26\7 not an image")
+    dataset, _ = load(data)
+    assert dataset.classes == ("Crème brûlée 甜点", "cross")
+    assert np.bincount(dataset.labels).tolist() == [4, 4]
+    assert capsys.readouterr().err == ""
+
+
+def test_unreadable_and_doubly_labelled_images_are_named_and_left_out(data, capsys):
+    (data / "cross" / "0-001.png").write_bytes((data / "cross" / "0-001.png").read_bytes()[:80])
+    with Image.open(data / "disc" / "0-002.png") as image:
+        image.save(data / "cross" / "also a disc.bmp")
+    shutil.copy(data / "disc" / "0-003.png", data / "disc" / "0-003 (copy).png")
+    shutil.copy(data / "disc" / "0-003.png", data / "unsorted.png")
+    dataset, pixels = load(data)
+    notes = capsys.readouterr().err
+    assert all(name in notes for name in ("cross/0-001.png", "also a disc.bmp", "disc/0-002.png", "unsorted.png"))
+    assert (np.bincount(dataset.labels).tolist(), dataset.skipped) == ([3, 3], 4)
+    for path, stored in zip(dataset.paths, pixels, strict=True):
+        with Image.open(path) as image:
+            assert np.array_equal(stored, image)
+
+
+def test_the_white_level_comes_from_the_images(tmp_path):
+    rng = np.random.default_rng(0)
+    for index in range(4):
+        (tmp_path / str(index % 2)).mkdir(exist_ok=True)
+        Image.fromarray(rng.integers(0, 4096, (48, 48), np.uint16)).save(tmp_path / str(index % 2) / f"{index}.png")
+    dataset, pixels = load(tmp_path)
+    assert dataset.white_level == 4095
+    assert pixels.mean() == pytest.approx(127.5, abs=5)
+
+
+def test_train_is_a_class_among_other_image_folders(data):
+    (data / "disc").rename(data / "train")
+    assert load(data)[0].classes == ("cross", "train")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda data: (data / "pears").mkdir(), "No usable image in class 'pears'"),
+        (lambda data: [path.write_bytes(b"") for path in (data / "disc").iterdir()], "No usable image in class 'disc'"),
+        (lambda data: shutil.rmtree(data / "disc"), "only one class, 'cross'"),
+        (lambda data: (data / "disc").rename(data / "foreign"), "only one class, 'cross'"),
+        (lambda data: [path.unlink() for path in data.glob("*/0-00[123].png")], "a single image"),
+        (lambda data: [(data / "disc").rename(data / "val"), (data / "cross").rename(data / "test")], "no train/"),
+        (lambda data: [(data / "disc").rename(data / "train"), (data / "cross").rename(data / "test")], "no class"),
+        (shutil.rmtree, "is not a folder"),
+    ],
+)
+def test_unusable_data_is_named_before_training(data, change, cause, tmp_path):
+    change(data)
+    with pytest.raises(DataError, match=cause):
+        train(data, tmp_path / "model", quiet=True)
+    assert not (tmp_path / "model").exists()
+
+
+def test_a_folder_of_other_things_is_never_the_output(data):
+    with pytest.raises(ModelError, match="not part of a model"):
+        train(data, data)
