@@ -1,0 +1,71 @@
+"""Our models, trained by `train` and scored through the exported files and the serving code."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.photo_suite import WORK, Split, images_of, trained_model, training_record
+from benchmarks.quality.scoring import flattened, foreign_examples, measures
+from openset import Recognizer
+from openset.folder import read_file, read_manifest, writing
+from openset.manifest import FOREIGN
+from openset_training.console import Console
+from openset_training.head_fitting import fit_heads
+from openset_training.heads import HeadSettings
+from openset_training.publishing import Draft, publish
+from openset_training.refit_data import RefitData
+
+
+class Variant(NamedTuple):
+    options: dict[str, Any]
+    shots: int | None = None
+    with_foreign: bool = False
+
+
+# Slowest first, so that parallel jobs end together.
+VARIANTS = {
+    "accurate": Variant({"preset": "accurate"}),
+    "balanced": Variant({}),
+    "fast": Variant({"preset": "fast"}),
+    "foreign-examples": Variant({}, with_foreign=True),
+    "no-dics-loss": Variant({"rho": 0.0}),
+    "apah-alone": Variant({"epochs": 0}),
+    "10-shot": Variant({}, shots=10),
+    "5-shot": Variant({}, shots=5),
+}
+
+
+def run_variant(name: str, split: Split) -> dict[str, dict[str, float]]:
+    variant = VARIANTS[name]
+    images = split.known_training_images(variant.shots)
+    if variant.with_foreign:
+        images[FOREIGN] = foreign_examples(split)[1]
+    folder = trained_model(split, name, images, **variant.options)
+    recognizer = Recognizer.load(folder)
+    embeddings = np.array(list(recognizer.embed_each(flattened(images_of(split.name, "test"))[0])))
+    results = {name: _measures(recognizer, split, embeddings) | json.loads(training_record(folder).read_text())}
+    if name == "balanced":
+        results["dics-alone"] = _measures(Recognizer.load(_with_dics_alone(folder, split)), split, embeddings)
+    return results
+
+
+def _measures(recognizer: Recognizer, split: Split, embeddings: np.ndarray) -> dict[str, float]:
+    readout = recognizer.read_out(embeddings)
+    verdicts = [recognizer.verdict(readout, row) for row in range(len(embeddings))]
+    closest, scores = np.array([v.closest for v in verdicts]), np.array([v.score for v in verdicts])
+    return measures(split, closest, scores, recognizer.manifest.threshold)
+
+
+def _with_dics_alone(model: Path, split: Split) -> Path:
+    """What `--rejector dics` gives, without training the same network twice."""
+    manifest = read_manifest(model)
+    data = RefitData.read(model, manifest)
+    settings = HeadSettings.model_validate({**manifest.training["heads"], "rejector": "dics"})
+    fitted = fit_heads(data, len(manifest.classes), settings, Console(quiet=True))
+    network = read_file(model, manifest.files.network)
+    draft = Draft(manifest.name, manifest.classes, manifest.preprocessing, manifest.threshold, {}, network)
+    with writing(WORK / "models" / "dics-alone" / str(split)) as writer:
+        publish(writer, draft, fitted, data, keep_data=False)
+    return writer.folder
