@@ -18,6 +18,7 @@ from uvicorn.config import STARTUP_FAILURE
 from openset.errors import OpensetError
 from openset.folder import read_file, read_manifest
 from openset.images.limits import MIB
+from openset.kept_folder import create_folder
 from openset.runtime import check_device
 from openset.server.app import create_app
 from openset.server.connections import FairServer
@@ -41,7 +42,7 @@ def serve(settings: Settings) -> int:
     del network
     check_device(settings.device)
     if settings.keep_foreign:
-        settings.keep_foreign.mkdir(parents=True, exist_ok=True)
+        create_folder(settings.keep_foreign)
     logging.config.dictConfig(LOG_CONFIG)
     # uvicorn raises the signal again once it has finished; unhandled, that would skip the cleaning up here.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope
 
 from openset.errors import OpensetError
+from openset.keeper import ForeignKeeper
 from openset.recognizer import DEFAULT_TOP
 from openset.server.auth import check_api_key
 from openset.server.bodies import Bodies, Upload
@@ -49,8 +50,6 @@ class Service:
         self._announced: object = None
         self._keeper = None
         if settings.keep_foreign:
-            from openset.keeper import ForeignKeeper
-
             self._keeper = ForeignKeeper(settings.keep_foreign, int(settings.keep_foreign_size))
             cleanup.callback(self._keeper.close)
 
@@ -120,7 +119,7 @@ class Service:
             self.metrics.count_verdict(outcome, threshold_setter)
             self.metrics.time_stages(job.queue_seconds, job.decode_seconds, job.inference_seconds)
             if outcome.foreign and self._keeper:
-                self._keeper.offer(job.image, outcome)
+                self._keeper.offer(job.image)
         else:
             assert outcome is not None
             self.metrics.count("image_errors_total", str(outcome.status_code))

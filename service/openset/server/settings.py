@@ -66,6 +66,12 @@ class Settings(BaseSettings):
         return SecretStr(text)
 
     @model_validator(mode="after")
+    def _model_folder_stays_clean(self) -> Self:
+        if self.keep_foreign and self.keep_foreign.resolve().is_relative_to(self.model.resolve()):
+            raise ValueError("--keep-foreign must be outside the model folder, which holds nothing but its model")
+        return self
+
+    @model_validator(mode="after")
     def _room_for_a_body(self) -> Self:
         if self.body_memory < 2 * self.max_body_size:
             raise ValueError("OPENSET_BODY_MEMORY must be at least twice OPENSET_MAX_BODY_SIZE")
