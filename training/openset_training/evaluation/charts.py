@@ -13,7 +13,7 @@ _BINS = 32
 _CURVE_POINTS = 300
 # Scores crowd near 0 for foreign images and spread evenly for known ones. A root gives both their room.
 _ROOT = 4
-_SCORE_TICKS = (0, 0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 1)
+_SCORE_TICKS = (0, 0.001, 0.01, 0.05, 0.2, 0.5, 1)
 
 
 class Histogram(NamedTuple):

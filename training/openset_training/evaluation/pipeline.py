@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from openset.errors import OpensetError
 from openset.recognizer import Recognizer
 from openset_training.console import Console
 from openset_training.evaluation.labelled import find_labelled
@@ -13,6 +12,7 @@ from openset_training.evaluation.outcomes import Outcomes, milliseconds_per_imag
 from openset_training.evaluation.per_class import measure_classes
 from openset_training.evaluation.result import Evaluation
 from openset_training.explanation import TrainingImages
+from openset_training.pages.destination import prepare_report
 from openset_training.refit_data import Role
 
 
@@ -30,7 +30,7 @@ def evaluate(
     threshold = manifest.threshold if threshold is None else threshold
     images = find_labelled(Path(data), manifest.classes)
     if report is not None:
-        _prepare_report(Path(report), Path(model))
+        prepare_report(Path(report), Path(model))
     training = TrainingImages(Path(model), manifest) if manifest.files.refit else None
     outcomes = run_images(recognizer, training, images, threshold, console)
     overall = measure(outcomes.known, outcomes.right_class, outcomes.scores, threshold)
@@ -53,15 +53,6 @@ def evaluate(
         Path(report).write_text(render_report(evaluation, outcomes, recognizer, training), encoding="utf-8")
         console.status(f"Wrote {report}")
     return evaluation
-
-
-def _prepare_report(report: Path, model: Path) -> None:
-    """Fail now, and not after the last image."""
-    if report.resolve().is_relative_to(model.resolve()):
-        raise OpensetError(f"Write the report outside {model}: a model folder holds nothing but its model.")
-    report.parent.mkdir(parents=True, exist_ok=True)
-    if report.is_dir() or not os.access(report if report.exists() else report.parent, os.W_OK):
-        raise OpensetError(f"Cannot write the report to {report}. Give the name of a file in a writable folder.")
 
 
 def _notes(outcomes: Outcomes) -> Iterator[str]:

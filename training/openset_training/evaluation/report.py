@@ -64,7 +64,7 @@ def _dots(outcomes: Outcomes, places: Floats) -> list[Dot]:
 
 
 def _map_names(outcomes: Outcomes, places: Floats) -> list[tuple[float, float, str]]:
-    """The largest classes, each named at its most central image unless another name is in the way."""
+    """The largest classes, each named above its most central images unless another name is in the way."""
     members, known = defaultdict(list), outcomes.known
     for row, place in zip(outcomes.embeddings, places, strict=True):
         if known[row]:
@@ -73,6 +73,7 @@ def _map_names(outcomes: Outcomes, places: Floats) -> list[tuple[float, float, s
     for name in sorted(members, key=lambda name: -len(members[name]))[:_NAMED_ON_MAP]:
         points = np.array(members[name])
         x, y = points[np.abs(points - np.median(points, axis=0)).sum(1).argmin()]
+        y = points[np.abs(points - (x, y)).max(1) < _LINE_HEIGHT, 1].min()
         reach = min(_LETTER_WIDTH * len(name) / 2, 50)
         x = np.clip(x, reach, 100 - reach)
         if all(abs(y - b) > _LINE_HEIGHT or abs(x - a) > reach + _LETTER_WIDTH * len(text) / 2 for a, b, text in names):

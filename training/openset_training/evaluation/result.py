@@ -11,11 +11,11 @@ from openset_training.evaluation.per_class import ClassResult
 
 # Field: title, meaning. The first four are the headline.
 DESCRIPTIONS = {
-    "foreign_sensitivity": ("Foreign caught", "foreign images that are rejected (foreign sensitivity)"),
+    "foreign_sensitivity": ("Foreign caught", "foreign images that are rejected"),
     "false_rejection_rate": ("False rejections", "known images that are rejected"),
     "closed_set_accuracy": ("Closed-set accuracy", "known images whose closest class is right, rejected or not"),
     "auroc": ("AUROC", "how often a known image scores above a foreign one"),
-    "oscr": ("OSCR", "how often it does, and has the right class too"),
+    "oscr": ("OSCR", "like AUROC, but the class must be right too"),
     "csaccu": ("CSACCU", "known images that are accepted with the right class"),
     "baccu": ("BACCU", "the mean of CSACCU and foreign caught"),
     "accuracy": ("Rejection accuracy", "images that are rightly accepted or rightly rejected"),

@@ -1,0 +1,87 @@
+import os
+from itertools import product
+
+import pytest
+from playwright.sync_api import expect
+
+from openset_training import evaluate
+from openset_training.evaluation.confusion import MAX_CLASSES
+from tests.browser import MARKUP, PHONE, chromium, overflows_sideways, strict_page
+from tests.colour_model import COLOURS, FOREIGN_COLOUR, write_colour_model
+from tests.evaluation.helpers import write_colours
+
+RED, GREEN, BLUE = COLOURS.values()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def report(browser, tmp_path):
+    """Evaluates, and returns the report open on a phone, having checked that it fits and loads nothing."""
+    with strict_page(browser, viewport=PHONE) as page:
+        requests, path = [], tmp_path / "reports" / "report.html"
+        page.on("request", lambda request: requests.append(request.url))
+
+        def opened(model, data, **options):
+            evaluate(model, data, report=path, **options)
+            page.goto(path.as_uri())
+            assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+            assert not overflows_sideways(page)
+            assert page.locator("[x=nan], [cx='nan%'], [height='nan%']").count() == 0
+            return page
+
+        yield opened
+
+
+def matrix(page):
+    script = "rows => rows.map(row => [...row.querySelectorAll('td')].map(cell => Number(cell.textContent)))"
+    return page.locator(".matrix tbody tr").evaluate_all(script)
+
+
+def test_a_trained_models_report_has_charts_pictures_and_training_names(report, shapes_model, shapes_data):
+    page = report(shapes_model, shapes_data, threshold=0.3)
+    expect(page.locator("#scores .bars")).to_have_count(2)
+    expect(page.locator("#trade-off .label")).to_have_text("threshold 0.3")
+    expect(page.locator("#map circle")).to_have_count(350)
+    assert [sum(row) for row in matrix(page)] == [50, 50, 50, 50, 150]
+    mistake = page.locator(".mistakes figure").first
+    expect(mistake.locator("img")).to_have_js_property("naturalWidth", 224)
+    names = mistake.locator("li bdi").all_text_contents()
+    assert len(names) == 3
+    assert all((shapes_data / name).is_file() for name in names)
+
+
+def test_names_stay_text(report, tmp_path):
+    other = "שלום 名前 & {{ 1 }}"
+    write_colour_model(tmp_path / "model", {MARKUP: RED, other: GREEN}, name="</title><b>")
+    data = write_colours(tmp_path / "data", {MARKUP: [RED, GREEN], other: [FOREIGN_COLOUR], '"><b>': [RED, BLUE]})
+    (data / MARKUP / "1.png").rename(data / MARKUP / os.fsdecode(b'"><b>\xe9.png'))
+    page = report(tmp_path / "model", data)
+    assert page.title() == "Evaluation of </title><b>"
+    expect(page.locator(".matrix tbody th")).to_have_text([MARKUP, other, "foreign"])
+    assert matrix(page) == [[1, 1, 0], [0, 0, 1], [1, 0, 1]]
+    expect(page.locator("img")).to_have_count(3)
+    expect(page.get_by_alt_text(r'"><b>\xe9.png')).to_be_visible()
+
+
+def test_a_thousand_classes_show_the_confused_ones(report, tmp_path):
+    classes = {f"c{number:03}": colour for number, colour in enumerate(product(range(0, 250, 25), repeat=3))}
+    write_colour_model(tmp_path / "model", classes, size=4)
+    folders = {name: [classes[name]] for name in list(classes)[::10]} | {"c777": [classes["c888"]] * 3}
+    page = report(tmp_path / "model", write_colours(tmp_path / "data", folders))
+    labels, counts = page.locator(".matrix tbody th").all_text_contents(), matrix(page)
+    assert labels[MAX_CLASSES:] == ["950 more", "foreign"]
+    assert counts[labels.index("c777")][labels.index("c888")] == 3
+    assert sum(map(sum, counts)) == 103
+
+
+@pytest.mark.parametrize(
+    ("folders", "threshold"), [({"red": [RED]}, 0), ({"foreign": [BLUE] * 4}, 1), ({"red": [RED, GREEN, BLUE]}, 0.05)]
+)
+def test_a_few_images_of_one_kind_still_make_a_report(report, colours, tmp_path, folders, threshold):
+    page = report(colours, write_colours(tmp_path / "data", folders), threshold=threshold)
+    expect(page.locator("#trade-off")).to_contain_text("needs both known and foreign images")
