@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.shapes import KNOWN_SHAPES, OTHER_SHAPES, write_shapes
+from tests.shapes import KNOWN_SHAPES, OTHER_SHAPES, SMALL_AND_QUICK, write_shapes
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +20,7 @@ def shapes_data(tmp_path_factory):
 def shapes_training(shapes_data, tmp_path_factory):
     from openset_training import train
 
-    return train(shapes_data, tmp_path_factory.mktemp("models") / "shapes", preset="scratch", quiet=True)
+    return train(shapes_data, tmp_path_factory.mktemp("models") / "shapes", quiet=True, **SMALL_AND_QUICK)
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,8 @@ from PIL import Image, ImageDraw
 
 KNOWN_SHAPES = ("disc", "square", "triangle", "cross")
 OTHER_SHAPES = ("ring", "stripes", "dots")
+SMALL_AND_QUICK = {"preset": "scratch", "width": 12, "epochs": 10}
+"""Options for `train` that learn these shapes in a few seconds."""
 
 
 def draw_shape(shape, rng, side=48):

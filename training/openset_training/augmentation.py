@@ -1,4 +1,4 @@
-"""Random views of a batch of images. None is mirrored: left and right may be what tells two classes apart."""
+"""Random views of a batch of images. No crop or shift is mirrored: left and right may tell two classes apart."""
 
 import torch
 from torch import Tensor
@@ -6,6 +6,10 @@ from torch.nn.functional import affine_grid, grid_sample
 
 _SMALLEST_AREA = 0.6
 _LARGEST_LOG_STRETCH = 0.14
+_LARGEST_SHIFT = 1 / 16
+
+ORIENTATIONS = 8
+"""Four quarter turns, each also mirrored. Number 0 is the image as it was given."""
 
 
 def random_crops(pixels: Tensor) -> Tensor:
@@ -19,3 +23,20 @@ def random_crops(pixels: Tensor) -> Tensor:
     planes = pixels.permute(0, 3, 1, 2).float()
     grid = affine_grid(transforms, list(planes.shape), align_corners=False)
     return grid_sample(planes, grid, padding_mode="border", align_corners=False).permute(0, 2, 3, 1)
+
+
+def random_shifts(pixels: Tensor) -> Tensor:
+    """Each image moved by whole pixels, with its edge repeated. Unlike a crop, this does not blur a tiny image."""
+    count, side = pixels.shape[:2]
+    reach = round(side * _LARGEST_SHIFT)
+    shifts = torch.randint(-reach, reach + 1, (2, count, 1))
+    down, across = (torch.arange(side) + shifts).clamp(0, side - 1).to(pixels.device)
+    return pixels[torch.arange(count, device=pixels.device)[:, None, None], down[:, :, None], across[:, None, :]]
+
+
+def turned(pixels: Tensor, orientations: Tensor) -> Tensor:
+    """Each image in its own orientation, whose three bits say: transposed, upside down, mirrored."""
+    bits = orientations.view(-1, 1, 1, 1)
+    pixels = pixels.transpose(1, 2).where(bits & 4 > 0, pixels)
+    pixels = pixels.flip(1).where(bits & 2 > 0, pixels)
+    return pixels.flip(2).where(bits & 1 > 0, pixels).contiguous()

@@ -11,20 +11,20 @@ from torch.nn.functional import cross_entropy, linear, normalize
 from openset_training.arrays import FOREIGN_LABEL
 
 ATYPICAL = 0
-_COSINE_SCALE = 16
 
 
 class CosineLayer(nn.Module):
     """Logits from the angles between unit-length embeddings and one direction for each output."""
 
-    def __init__(self, directions: Tensor) -> None:
+    def __init__(self, directions: Tensor, scale: float = 16) -> None:
         super().__init__()
+        self.scale = scale
         self.directions = nn.Parameter(normalize(directions, dim=1))
         self.bias = nn.Parameter(torch.zeros(len(directions)))
 
     @property
     def weight(self) -> Tensor:
-        return _COSINE_SCALE * normalize(self.directions, dim=1)
+        return self.scale * normalize(self.directions, dim=1)
 
     def forward(self, embeddings: Tensor) -> Tensor:
         return linear(embeddings, self.weight, self.bias)

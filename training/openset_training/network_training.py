@@ -15,6 +15,7 @@ from openset_training.console import Console
 from openset_training.cross_fit import cross_fit
 from openset_training.dataset import Dataset
 from openset_training.dics_refit import Layer
+from openset_training.from_scratch import smoothed_to_size, train_from_scratch
 from openset_training.lookalikes import ALIKE_IN_FEATURES, ALIKE_IN_PIXELS
 from openset_training.networks.backbones import build_embedder
 from openset_training.networks.embedder import Embedder
@@ -25,6 +26,8 @@ from openset_training.roles import assign_roles, choose_tuned, leaked_into_val
 from openset_training.tuning import Lesson, tune
 
 _THUMBNAIL_SIZE = 12
+# An anchored network gains little from more, so a large set gets fewer epochs; DICS needs two to split again.
+_ENOUGH_VIEWS = 10_000
 
 
 class Plan(NamedTuple):
@@ -50,11 +53,15 @@ def plan_training(
     if recipe.epochs:
         rows = choose_tuned(rows, seed)
     if not recipe.pretrained:
-        return Plan(recipe, rows, positions)
+        labels = rows.labels[rows.roles == Role.FIT]
+        return Plan(recipe if "smoothness" in given else smoothed_to_size(recipe, labels), rows, positions)
 
     console.status("Choosing settings from the images")
     fit = rows[rows.roles == Role.FIT]
     recipe = recipe.model_copy(update={"heads": adaptation.adapt(fit, recipe.heads, given)})
+    if recipe.epochs and "epochs" not in given:
+        enough = max(round(_ENOUGH_VIEWS / rows.tuned_on.sum()), 2)
+        recipe = recipe.model_copy(update={"epochs": min(recipe.epochs, enough)})
     if recipe.anchor_weight is None:
         recipe = recipe.model_copy(update={"anchor_weight": adaptation.anchor_weight(fit, len(dataset.classes))})
     if recipe.epochs and 0 < (~fit.tuned_on).sum() < ENOUGH_KEPT_IMAGES:
@@ -73,7 +80,7 @@ def train_network(embedder: Embedder, dataset: Dataset, plan: Plan, weights: Pat
         anchors = embed_stored(anchor, dataset.pixels, positions, console, "Anchoring")
         del anchor
     lesson = Lesson(dataset.pixels, positions, plan.rows.labels[taught], len(dataset.classes), embeddings, anchors)
-    return tune(embedder, lesson, recipe, console)
+    return (tune if recipe.pretrained else train_from_scratch)(embedder, lesson, recipe, console)
 
 
 def _thumbnails(dataset: Dataset, positions: Integers) -> Floats:

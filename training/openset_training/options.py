@@ -26,6 +26,7 @@ class Changes(TypedDict, total=False):
     anchor_weight: float
     tuned_blocks: int
     width: int
+    turned_share: float
     int8: bool
     rejector: str
     rho: float

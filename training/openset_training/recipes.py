@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from openset.schema import Record
+from openset_training.apah.fitting import FieldSettings
 from openset_training.heads import HeadSettings
 
 SMALL_CNN = "small_cnn"
@@ -17,6 +18,8 @@ class Recipe(Record):
     anchor_size: int = Field(default=0, ge=0, description="The input side of the frozen anchor, if above `size`.")
     anchor_weight: float | None = Field(default=None, ge=0, description="None chooses it from the images.")
     tuned_blocks: int | None = Field(default=None, ge=1, description="Tune only so many last blocks of a transformer.")
+    width: int = Field(default=40, ge=4, le=256, description="The channels of the small CNN's first block.")
+    turned_share: float = Field(default=0.4, ge=0, lt=1, description="The small CNN's share of turned views.")
     int8: bool = Field(default=True, description="Export a transformer in int8, if its embeddings stay the same.")
     heads: HeadSettings = HeadSettings()
 
@@ -32,11 +35,23 @@ class Recipe(Record):
 
 PRESETS = {
     "balanced": Recipe(
-        backbone="vit_small_patch14_dinov2.lvd142m", size=112, anchor_size=168, epochs=4, learning_rate=1.3e-5
+        backbone="vit_small_patch14_dinov2.lvd142m", size=112, anchor_size=168, epochs=4, learning_rate=1.5e-5
     ),
     "fast": Recipe(backbone="mobilenetv3_large_100.ra_in1k", size=192, epochs=4, learning_rate=5e-5),
     "accurate": Recipe(
-        backbone="vit_base_patch14_dinov2.lvd142m", size=224, epochs=3, learning_rate=2e-5, tuned_blocks=4
+        backbone="vit_base_patch14_dinov2.lvd142m",
+        size=168,
+        anchor_size=224,
+        epochs=4,
+        learning_rate=2e-5,
+        tuned_blocks=6,
     ),
-    "scratch": Recipe(backbone=SMALL_CNN, size=32, epochs=10, batch_size=64, learning_rate=3e-3),
+    "scratch": Recipe(
+        backbone=SMALL_CNN,
+        size=32,
+        epochs=16,
+        batch_size=256,
+        learning_rate=0.07,
+        heads=HeadSettings(field=FieldSettings(sharpness=7.5, rival_weight=-0.3, max_points=1024)),
+    ),
 }

@@ -1,6 +1,6 @@
-"""Training the feature extractor and both DICS layers together.
+"""Tuning a pretrained feature extractor and both DICS layers together.
 
-A pretrained network is also held to its anchor: its own frozen embedding of the whole image, at a larger size. That
+The network is also held to its anchor: its own frozen embedding of the whole image, at a larger size. That
 keeps what it knows of things outside the training set, and teaches a small input to see what the large one does.
 """
 
@@ -42,28 +42,28 @@ class Lesson(NamedTuple):
 def tune(embedder: Embedder, lesson: Lesson, recipe: Recipe, console: Console) -> Layer:
     """Train `embedder` in place, and return the open-set layer that was trained with it."""
     device = best_device()
-    dics = _start_dics(embedder, lesson, recipe).to(device)
+    dics = _start_dics(lesson, recipe).to(device)
     if recipe.epochs:
         # Batch norm keeps a pretrained network's statistics: a small batch of few classes would overwrite them.
-        embedder.to(device).train(not recipe.pretrained)
+        embedder.to(device).eval()
         _run_epochs(embedder, dics, lesson, recipe, console)
     embedder.cpu().eval()
+    return open_set_layer(dics)
+
+
+def open_set_layer(dics: Dics) -> Layer:
     layer = dics.cpu().open_set
     assert isinstance(layer, CosineLayer)
     return Layer(layer.weight.detach().numpy().T, layer.bias.detach().numpy())
 
 
-def _start_dics(embedder: Embedder, lesson: Lesson, recipe: Recipe) -> Dics:
-    if lesson.embeddings is None:
-        width = embedder(torch.zeros(1, embedder.size, embedder.size, 3)).shape[1]
-        means = torch.randn(lesson.class_count, width)
-    else:
-        means = torch.from_numpy(class_means(lesson.embeddings, lesson.labels, lesson.class_count))
+def _start_dics(lesson: Lesson, recipe: Recipe) -> Dics:
+    assert lesson.embeddings is not None
+    means = torch.from_numpy(class_means(lesson.embeddings, lesson.labels, lesson.class_count))
     open_set = CosineLayer(torch.cat([means.mean(0, keepdim=True), means]))
     heads = recipe.heads
     dics = Dics(open_set, CosineLayer(means), torch.from_numpy(lesson.labels), heads.rho, heads.closed_set_weight)
-    if lesson.embeddings is not None:
-        dics.score(torch.from_numpy(lesson.embeddings), torch.arange(len(lesson.labels)))
+    dics.score(torch.from_numpy(lesson.embeddings), torch.arange(len(lesson.labels)))
     return dics
 
 

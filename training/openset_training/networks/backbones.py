@@ -10,7 +10,7 @@ from torch import nn
 
 from openset.errors import OpensetError
 from openset_training.networks.embedder import Embedder, TransformerBody
-from openset_training.networks.small_cnn import small_cnn
+from openset_training.networks.small_cnn import SmallCnn
 from openset_training.recipes import SMALL_CNN, Recipe
 
 _LARGEST_DEFAULT_SIZE = 224
@@ -18,16 +18,20 @@ _LARGEST_DEFAULT_SIZE = 224
 
 def build_embedder(recipe: Recipe, size: int, weights: Path | None) -> Embedder:
     if not recipe.pretrained:
-        return Embedder(small_cnn(), size, (0.5,) * 3, (0.25,) * 3).eval()
+        return Embedder(SmallCnn(recipe.width), size, (0.5,) * 3, (0.25,) * 3).eval()
     options: dict[str, Any] = {"img_size": size} if _config(recipe.backbone).fixed_input_size else {}
     if weights:
         options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
     try:
         model: Any = timm.create_model(recipe.backbone, pretrained=True, num_classes=0, **options)
+        again = timm.create_model(recipe.backbone, pretrained=True, num_classes=0, **options) if weights else model
     except Exception as error:  # timm passes on whatever the hub, the file reader or the model raised.
         source = weights or "the Hugging Face hub"
         advice = "" if weights else " Without a connection, give --weights FILE, or use --preset scratch."
         raise OpensetError(f"Cannot load {recipe.backbone} from {source}: {str(error)[:300]}{advice}") from error
+    # timm only logs what a file lacks. Those weights are left random, so two loads differ in them.
+    if not all(map(torch.equal, model.parameters(), again.parameters())):
+        raise OpensetError(f"{weights} does not hold the weights of {recipe.backbone}. Name its model with --backbone.")
     patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
     # A transformer would silently crop the last rows and columns.
     if isinstance(patch, tuple) and size % patch[0]:
