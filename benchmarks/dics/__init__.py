@@ -1,0 +1,1 @@
+"""The DICS paper's experiments."""

@@ -1,0 +1,103 @@
+"""The `scratch` network under other objectives, for the baselines and the studies. These stay in torch."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from benchmarks.dics import baselines
+from benchmarks.dics.scoring import Answers, Exam
+from benchmarks.dics.splits import Split, labelled
+from openset.images import to_pixels
+from openset.manifest import Preprocessing
+from openset_training.arrays import Floats
+from openset_training.compute import embed_stored, seeded
+from openset_training.console import Console
+from openset_training.dics import Dics, typicality
+from openset_training.from_scratch import new_dics, run_epochs
+from openset_training.heads import dics_score
+from openset_training.networks.backbones import build_embedder
+from openset_training.options import choose_recipe
+from openset_training.pixel_store import PixelStore
+from openset_training.recipes import Recipe
+from openset_training.tuning import Lesson
+
+STUDY_IMAGES_A_CLASS = 1000
+_QUIET = Console(quiet=True)
+
+
+class ClosedSet(Dics):
+    """An ordinary classifier."""
+
+    def loss(self, features: Tensor, rows: Tensor) -> Tensor:
+        return cross_entropy(self.closed_set(features), self.labels[rows])
+
+
+class FixedSplit(Dics):
+    """Two-stage ICS: another network ranked the images, once."""
+
+    def score(self, features: Tensor, rows: Tensor) -> Tensor:
+        return self.closed_set(features)
+
+
+class Trained(NamedTuple):
+    dics: Dics
+    training: Floats
+    """Embeddings of the training images."""
+    test: Floats
+
+    def answers(self) -> Answers:
+        logits = _logits(self.dics.open_set, self.test)
+        return Answers(logits[:, 1:].argmax(1), dics_score(logits), 0)
+
+
+def run_baselines(split: Split, further: dict[str, Path], **changes: Any) -> dict:
+    exam, recipe = Exam(split, further), choose_recipe("scratch", split.number, changes, None)
+    lesson = _lesson(split, None, exam, recipe)
+    first = _train(lesson, len(exam.paths), recipe, ClosedSet)
+    training, test = (baselines.Outputs(each, _logits(first.dics.closed_set, each)) for each in first[1:])
+    methods = {name: method(training, lesson.labels, test) for name, method in baselines.METHODS.items()}
+    ranks = typicality(torch.from_numpy(training.logits), torch.from_numpy(lesson.labels))
+    methods["ICS"] = _train(lesson, len(exam.paths), recipe, FixedSplit, ranks).answers()
+    return {"methods": {name: exam.mark(answers) for name, answers in methods.items()}}
+
+
+def run_study(split: Split, rho: float, seed: int, **changes: Any) -> dict:
+    exam, recipe = Exam(split), choose_recipe("scratch", seed, changes | {"rho": rho}, None)
+    trained = _train(_lesson(split, STUDY_IMAGES_A_CLASS, exam, recipe), len(exam.paths), recipe, Dics)
+    return {"methods": {"DICS": exam.mark(trained.answers())}}
+
+
+def _lesson(split: Split, most: int | None, exam: Exam, recipe: Recipe) -> Lesson:
+    """Its store also holds the exam's images, after the rows to train on."""
+    classes = split.training_images(most)
+    paths, labels = labelled(classes, list(classes))
+    return Lesson(_decoded(paths + exam.paths, recipe.size), np.arange(len(paths)), labels, len(classes), None, None)
+
+
+def _decoded(paths: Sequence[Path], size: int) -> PixelStore:
+    pixels, preprocessing = PixelStore(io.BytesIO(), size), Preprocessing(size=size)
+    for path in paths:
+        pixels.append(to_pixels(path, preprocessing))
+    return pixels
+
+
+def _train(lesson: Lesson, test_count: int, recipe: Recipe, kind: type[Dics], ranks: Tensor | None = None) -> Trained:
+    with seeded(recipe.heads.seed):
+        embedder = build_embedder(recipe, recipe.size, None)
+        dics = new_dics(embedder, lesson, recipe, kind)
+        if ranks is not None:
+            dics.typicality = ranks
+        run_epochs(embedder, dics, lesson, recipe, _QUIET)
+    embeddings = embed_stored(embedder, lesson.pixels, np.arange(len(lesson.rows) + test_count), _QUIET, "")
+    return Trained(dics, *np.split(embeddings, [len(lesson.rows)]))
+
+
+@torch.no_grad()
+def _logits(layer: torch.nn.Module, embeddings: Floats) -> Floats:
+    return layer(torch.from_numpy(embeddings)).numpy()

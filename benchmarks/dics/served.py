@@ -1,0 +1,70 @@
+"""`openset train` on a split, scored through the exported files."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.dics.scoring import Answers, Exam
+from benchmarks.dics.splits import Split
+from benchmarks.photo_suite import link_folders
+from openset import Recognizer
+from openset.folder import read_file
+from openset_training import train
+from openset_training.arrays import Floats
+from openset_training.dics_refit import Layer
+from openset_training.export.heads import export_heads
+from openset_training.refit_data import RefitData
+from openset_training.summary import Summary
+
+PRETRAINED_IMAGES_A_CLASS = 200
+PRETRAINED_TEST_STRIDE = 10
+
+
+def from_scratch(split: Split, further: dict[str, Path], **changes: Any) -> dict:
+    exam = Exam(split, further)
+    with tempfile.TemporaryDirectory() as folder:
+        summary = _train(Path(folder), split, None, preset="scratch", **changes)
+        recognizer, alone = Recognizer.load(summary.folder), _without_apah(summary)
+    embeddings = np.array(list(recognizer.embed_each(exam.paths)))
+    served, readout = _answers(recognizer, embeddings), alone.read_out(embeddings)
+    methods = {
+        # The paper's rule: foreign where the atypical output is the largest.
+        "DICS": Answers(readout.probabilities[:, 1:].argmax(1), readout.raw_score, 0),
+        "DICS + APAH": served,
+        "DICS + APAH, threshold 0.1": served._replace(threshold=0.1),
+    }
+    return {"seconds": round(summary.seconds), "methods": {name: exam.mark(each) for name, each in methods.items()}}
+
+
+def pretrained(split: Split, preset: str) -> dict:
+    exam = Exam(split, every=PRETRAINED_TEST_STRIDE)
+    with tempfile.TemporaryDirectory() as folder:
+        summary = _train(Path(folder), split, PRETRAINED_IMAGES_A_CLASS, preset=preset)
+        recognizer = Recognizer.load(summary.folder)
+    answers = _answers(recognizer, np.array(list(recognizer.embed_each(exam.paths))))
+    return {"seconds": round(summary.seconds), "methods": {preset: exam.mark(answers)}}
+
+
+def _train(folder: Path, split: Split, most: int | None, **options: Any) -> Summary:
+    data = link_folders(folder / "data", split.training_images(most))
+    return train(data, folder / "model", seed=split.number, quiet=True, **options)
+
+
+def _answers(recognizer: Recognizer, embeddings: Floats) -> Answers:
+    readout, manifest = recognizer.read_out(embeddings), recognizer.manifest
+    verdicts = [recognizer.verdict(readout, row) for row in range(len(embeddings))]
+    closest = np.array([manifest.classes.index(verdict.closest) for verdict in verdicts])
+    return Answers(closest, np.array([verdict.score for verdict in verdicts]), manifest.threshold)
+
+
+def _without_apah(summary: Summary) -> Recognizer:
+    """The same network under the heads that `--rejector dics` exports. Only its raw score has a meaning."""
+    manifest, heads = summary.manifest, summary.fitted.heads
+    data = RefitData.read(summary.folder, manifest)
+    settings = heads.settings.model_copy(update={"rejector": "dics"})
+    heads = replace(heads, settings=settings, open_set=Layer(data.trained_weight, data.trained_bias))
+    graph, _ = export_heads(heads, data.rows.embeddings[:64])
+    return Recognizer(manifest, read_file(summary.folder, manifest.files.network), graph)
