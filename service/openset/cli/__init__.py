@@ -4,11 +4,22 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from openset.cli import calibrate, classes, discover, evaluate, predict, rollback, serve, train
+from openset.cli import calibrate, classes, discover, evaluate, predict, rollback, rules, serve, train
 from openset.errors import OpensetError
 
-_COMMANDS = (train, evaluate, serve, predict, calibrate, discover, classes, rollback)
-_TRAINING_MODULES = {"jinja2", "matplotlib", "onnx", "onnxscript", "scipy", "sklearn", "timm", "torch", "tqdm"}
+_COMMANDS = (train, evaluate, serve, predict, calibrate, discover, classes, rollback, rules)
+_TRAINING_MODULES = {
+    "jinja2",
+    "matplotlib",
+    "onnx",
+    "onnxscript",
+    "scipy",
+    "sklearn",
+    "threadpoolctl",
+    "timm",
+    "torch",
+    "tqdm",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

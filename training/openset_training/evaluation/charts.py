@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.manifold import TSNE
+from threadpoolctl import threadpool_limits
 
 from openset_training.arrays import Floats
 from openset_training.evaluation.outcomes import Outcomes
@@ -58,7 +59,9 @@ def flatten(embeddings: Floats) -> Floats:
     """Places that keep neighbours together, by t-SNE."""
     if len(embeddings) < 3 or not np.ptp(embeddings, axis=0).any():
         return np.full((len(embeddings), 2), 50.0)
-    places = TSNE(perplexity=min(30, len(embeddings) / 3), max_iter=400, random_state=0).fit_transform(embeddings)
+    # At this size its threads spend more time waiting for each other than they save.
+    with threadpool_limits(1):
+        places = TSNE(perplexity=min(30, len(embeddings) / 3), max_iter=400, random_state=0).fit_transform(embeddings)
     return np.asarray(3 + 94 * (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-9), float)
 
 

@@ -66,7 +66,8 @@ def run_images(
     paths = [path for paths in images.folders.values() for path in paths]
     folder = np.repeat(np.arange(len(images.folders)), [len(paths) for paths in images.folders.values()])
     sampled = np.random.default_rng(0).permutation(len(paths)) < MAPPED_IMAGES
-    read, closest, scores = [], [], []
+    read: list[int] = []
+    closest, scores = [], []
     embeddings, unreadable, seen = {}, {}, Counter[Role | None]()
     answers = explain_each(recognizer, training, paths, threshold, top=1)
     for number, answer in enumerate(console.progress(answers, "Evaluating", len(paths))):

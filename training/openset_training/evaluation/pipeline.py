@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from openset.recognizer import Recognizer
 from openset_training.console import Console
 from openset_training.evaluation.labelled import find_labelled
@@ -32,7 +34,8 @@ def evaluate(
     if report is not None:
         prepare_report(Path(report), Path(model))
     training = TrainingImages(Path(model), manifest) if manifest.files.refit else None
-    outcomes = run_images(recognizer, training, images, threshold, console)
+    with threadpool_limits(1):  # The network has every core already.
+        outcomes = run_images(recognizer, training, images, threshold, console)
     overall = measure(outcomes.known, outcomes.right_class, outcomes.scores, threshold)
     evaluation = Evaluation(
         **vars(overall),

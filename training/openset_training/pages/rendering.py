@@ -1,6 +1,6 @@
 """Filling a template from `templates/`. Whatever is put in stays text."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from openset.text import percent, printable
 
@@ -8,7 +8,8 @@ from openset.text import percent, printable
 def render(template: str, **values: object) -> str:
     """Templates extend `base.html`. Their filter `name` shows a class or file name, and `percent` a fraction."""
     environment = Environment(
-        loader=PackageLoader(__package__),
+        # The colours are those of the service's page.
+        loader=ChoiceLoader([PackageLoader(__package__), PackageLoader("openset", "server/static")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
