@@ -13,7 +13,9 @@ def few_shapes(tmp_path_factory):
 
 
 def train(data, out, *options):
-    return main(["train", str(data), "--out", str(out), "--preset", "scratch", "--epochs", "2", "--quiet", *options])
+    return main(
+        ["train", str(data), "--out", str(out), "--preset", "scratch", "--width=8", "--epochs=4", "--quiet", *options]
+    )
 
 
 def test_a_variant_is_kept_through_a_refit(few_shapes, tmp_path, capsys):

@@ -52,6 +52,8 @@ def choose_recipe(preset: str, seed: int, changes: Changes, weights: Path | None
         recipe = PRESETS["scratch"] if backbone == SMALL_CNN else _for_backbone(backbone, recipe)
     settings: dict[str, Any] = recipe.model_dump()
     settings["heads"]["seed"] = seed
+    if changes.get("rule") == "sign" or changes.get("energy") == "unsupervised":
+        settings["heads"]["field"]["rival_weight"] = 0  # These take none, not even the preset's.
     for name, value in changes.items():
         if name in FieldSettings.model_fields:
             settings["heads"]["field"][name] = value

@@ -75,13 +75,19 @@ class APAHClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Each row's class; or `foreign_label`, if there is one and the row is rejected."""
-        closest, raw_scores = self._read(X)
         if self.foreign_label is None:
+            closest, _ = self._read(X)
             return np.asarray(self.classes_[closest])
+        verdicts = self.verdicts(X)
         # numpy would otherwise turn numbered classes into text, to sit beside a label such as "foreign".
         mixed = isinstance(self.foreign_label, str) != isinstance(self.classes_[0], str)
         answers = np.append(self.classes_.astype(object) if mixed else self.classes_, np.array([self.foreign_label]))
-        return np.asarray(answers[np.where(self._rejects(raw_scores), FOREIGN_LABEL, closest)])
+        return np.asarray(answers[verdicts])
+
+    def verdicts(self, X: ArrayLike) -> Integers:
+        """Each row's position in `classes_`, or −1 if it is rejected."""
+        closest, raw_scores = self._read(X)
+        return np.where(self._rejects(raw_scores), FOREIGN_LABEL, closest)
 
     def is_foreign(self, X: ArrayLike) -> Mask:
         return self._rejects(self._read(X)[1])

@@ -29,7 +29,7 @@ class Field:
 
     @property
     def class_count(self) -> int:
-        return self.psi.shape[1] // self.fields_per_class
+        return int(self.psi.shape[1]) // self.fields_per_class
 
     def __call__(self, vectors: Floats) -> Floats:
         """(vectors, classes) potentials."""

@@ -1,0 +1,1 @@
+"""Hyperrectangle rules that mimic a contour (APAH, Eq. 9 to 11)."""

@@ -1,0 +1,116 @@
+"""A model's rules, as text, as data and as a page."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from openset.errors import DataError
+from openset.manifest import Manifest
+from openset.text import percent, printable
+from openset_training.arrays import Floats, Integers
+from openset_training.pages import render, thumbnails
+from openset_training.rules.quality import Quality
+from openset_training.rules.rule_set import Rule, RuleSet
+from openset_training.whitening import whiten
+
+_POINTS = {
+    "stored": ("Stored images", "kept out of the rules' fit; the model knows them, so few are foreign"),
+    "probes": ("Probes", "made-up embeddings around those images, on both sides of the contour"),
+    "test": ("Test images", "the given folders; any that is not one of the classes is foreign"),
+}
+_HEADER = ("Measured on", "Points", "Accuracy", "Covering", "Fidelity", "Consistency")
+
+
+@dataclass(frozen=True)
+class Pole:
+    """One end of an axis."""
+
+    classes: list[str]
+    images: list[str]
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    low: Pole
+    high: Pole
+
+
+@dataclass(frozen=True)
+class ModelRules:
+    manifest: Manifest = field(repr=False)
+    threshold: float
+    whitening: Floats = field(repr=False)
+    directions: Floats = field(repr=False)
+    axes: list[Axis]
+    rules: RuleSet
+    quality: dict[str, Quality]
+
+    def __call__(self, embeddings: Floats) -> Integers:
+        """The rules' label for each embedding."""
+        return self.rules(whiten(embeddings, self.whitening) @ self.directions)
+
+    @property
+    def axis_names(self) -> list[str]:
+        return [axis.name for axis in self.axes]
+
+    @property
+    def headline(self) -> str:
+        size = self.quality["stored"]
+        return (
+            f"{size.rules} rules of {size.antecedents:.1f} conditions on average approximate {self.manifest.name} "
+            f"(version {self.manifest.version()}) at threshold {self.threshold:g}. The first that holds decides."
+        )
+
+    def table(self) -> list[tuple[str, ...]]:
+        return [_HEADER] + [
+            (_POINTS[name][0], str(q.points), *map(percent, (q.accuracy, q.covering, q.fidelity, q.consistency)))
+            for name, q in self.quality.items()
+        ]
+
+    def notes(self) -> list[str]:
+        notes = ["Fidelity is agreement with the model, and accuracy with the truth."]
+        notes += [f"{': '.join(_POINTS[name])}." for name in self.quality]
+        if "test" not in self.quality:
+            notes.append("Fidelity on new images can be lower; `--test DATA` measures it.")
+        if missing := len(set(range(len(self.manifest.classes))) - {rule.label for rule in self.rules.rules}):
+            notes.append(f"No rule names {missing} of the classes; `--axes` and `--max-rules` allow more.")
+        return notes
+
+    def __str__(self) -> str:
+        lines = [self.headline, "", *self.rules.lines(self.axis_names, self.manifest.classes), ""]
+        for axis in self.axes:
+            for start, pole in ((f"{axis.name:<7} high", axis.high), (f"{'':<7} low ", axis.low)):
+                lines.append(f"{start}  {', '.join(pole.classes)}; such as {pole.images[0]}")
+        lines += ["", *(f"{row[0]:<14}" + "".join(f"{cell:>13}" for cell in row[1:]) for row in self.table())]
+        return "\n".join(map(printable, [*lines, "", *self.notes()]))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "model": {"name": self.manifest.name, "version": self.manifest.version()},
+            "threshold": self.threshold,
+            "axes": [asdict(axis) for axis in self.axes],
+            "rules": [self._rule_to_dict(rule) for rule in self.rules.rules],
+            "quality": {name: asdict(quality) for name, quality in self.quality.items()},
+        }
+
+    def _rule_to_dict(self, rule: Rule) -> dict[str, Any]:
+        intervals = {
+            self.axes[axis].name: [round(float(end), 12) if np.isfinite(end) else None for end in ends]
+            for axis, ends in enumerate(zip(rule.lower, rule.upper, strict=True))
+            if axis in rule.bounded_axes()
+        }
+        return {"label": rule.name(self.manifest.classes), "intervals": intervals}
+
+    def page(self, data: Path | None = None) -> str:
+        """With the folder that the model was trained on, the page shows the images that it names."""
+        names = sorted({name for axis in self.axes for pole in (axis.low, axis.high) for name in pole.images})
+        found = [name for name in names if data and (data / name).is_file()]
+        if data and not found:
+            raise DataError(
+                f"{data} holds none of the model's images, such as {names[0]}. Give what `train` was given."
+            )
+        pictures = thumbnails([data / name for name in found], self.manifest.preprocessing) if data else []
+        return render("rules.html", result=self, pictures=dict(zip(found, pictures, strict=True)))
