@@ -35,7 +35,7 @@ def test_the_guide(shapes_data, tmp_path, monkeypatch, capsys):
         for command in commands:
             match shlex.split(command):
                 case ["openset", "train", *arguments]:
-                    assert main(["train", *arguments, "--preset", "scratch", "--width", "12"]) == 0
+                    assert main(["train", *arguments, "--preset", "scratch", "--width", "12", "--epochs", "10"]) == 0
                 case ["openset", "serve", *arguments]:
                     server = stack.enter_context(live_server(*arguments))
                 case ["openset", name, *arguments]:

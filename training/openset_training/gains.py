@@ -19,9 +19,9 @@ def class_gains(held_out_potentials: Floats, rows: Rows) -> Floats:
     trained, added = np.isfinite(own) & rows.whitened_on, np.isfinite(own) & rows.added
     if not added.any() or not trained.any():
         return gains
-    usual = max(np.median(own[trained]), 0)
+    usual = max(float(np.median(own[trained])), 0)
     for label in np.unique(rows.labels[added]):
-        shortfall = usual / max(np.median(own[added & (rows.labels == label)]), 1e-6)
+        shortfall = usual / max(float(np.median(own[added & (rows.labels == label)])), 1e-6)
         # Closing the whole gap would let in more foreign images, on the word of ten or so.
         gains[label] = np.clip(np.sqrt(shortfall), 1, _MAX_GAIN)
     return gains

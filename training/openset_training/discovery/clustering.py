@@ -14,28 +14,37 @@ MAX_CLUSTERED = 4000
 """HDBSCAN is quadratic, so past this it sees a sample, and the other images join the groups that it finds."""
 
 _MIN_GROUP_SIZE = 4
-_VOTERS = 5
+_NEIGHBOURS = 5
+_SLACK = 1.3
 _CHUNK_ROWS = 1024
 
 
 def cluster(embeddings: Floats) -> Integers:
     """A group number for each unit-length embedding, or UNGROUPED."""
     groups = np.full(len(embeddings), UNGROUPED)
-    if len(embeddings) <= _VOTERS:
+    if len(embeddings) <= _NEIGHBOURS:
         return groups
     sample = np.sort(np.random.default_rng(0).permutation(len(embeddings))[:MAX_CLUSTERED])
     vectors = embeddings[sample]
     distances = _distances(vectors, vectors).astype(np.float64)
     distances = np.maximum(distances, distances.T)
     np.fill_diagonal(distances, 0)
-    groups[sample] = found = _leaves(distances)
-    # No group grows by more than the longest step between its own images.
-    np.fill_diagonal(distances, np.inf)
-    reach = np.zeros(found.max() + 2)
-    np.maximum.at(reach, found, np.partition(distances, _VOTERS - 1)[:, _VOTERS - 1])
+    found = _leaves(distances)
+    if found.max() == UNGROUPED:
+        return groups
+
+    # A leaf may be only the dense core of its kind, or have strays attached. A group is its leaf's core, and whatever
+    # lies about as close to that as the leaf's images do to each other.
+    spacing = np.partition(distances, _NEIGHBOURS)[:, _NEIGHBOURS]
+    reach = _SLACK * np.array([np.median(spacing[found == group]) for group in range(found.max() + 1)])
+    core = (found != UNGROUPED) & (spacing <= reach[found])
+    cores, group_of = vectors[core], found[core]
+    groups[sample[core]] = group_of
     left = np.flatnonzero(groups == UNGROUPED)
     for rows in np.array_split(left, len(left) // _CHUNK_ROWS + 1):
-        groups[rows] = _vote(_distances(embeddings[rows], vectors), found, reach)
+        to_cores = _distances(embeddings[rows], cores)
+        nearest = group_of[to_cores.argmin(1)]
+        groups[rows] = np.where(to_cores.min(1) <= reach[nearest], nearest, UNGROUPED)
     return groups
 
 
@@ -47,16 +56,6 @@ def _leaves(distances: Floats) -> Integers:
         # A tree with no fork has no leaves: the images are all of one kind, or of none.
         groups = hdbscan.set_params(cluster_selection_method="eom", allow_single_cluster=True).fit_predict(distances)
     return groups
-
-
-def _vote(distances: Floats, groups: Integers, reach: Floats) -> Integers:
-    """The group that most of an image's nearest clustered images are in."""
-    nearest = distances.argpartition(_VOTERS - 1)[:, :_VOTERS]
-    votes = groups[nearest]
-    votes[np.take_along_axis(distances, nearest, 1) > reach[votes]] = UNGROUPED
-    # A value that holds a majority is also the median.
-    winner = np.sort(votes)[:, _VOTERS // 2]
-    return np.where((votes == winner[:, None]).sum(1) > _VOTERS // 2, winner, UNGROUPED)
 
 
 def _distances(first: Floats, second: Floats) -> Floats:

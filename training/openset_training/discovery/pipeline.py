@@ -78,7 +78,8 @@ def _prepare(out: Path, images: Path, model: Path) -> None:
 
 def _typical_first(rows: Integers, embeddings: Floats) -> Integers:
     vectors = embeddings[rows]
-    return rows[(-(vectors @ vectors.mean(0))).argsort(kind="stable")]
+    order: Integers = (-(vectors @ vectors.mean(0))).argsort(kind="stable")
+    return rows[order]
 
 
 def _copy(group: Group, folder: Path, console: Console) -> Group:

@@ -15,13 +15,12 @@ from openset.text import printable
 from openset_training.arrays import Floats
 from openset_training.console import Console
 from openset_training.embedded import answer, embed_files, images_in
-from openset_training.head_fitting import fit_heads
 from openset_training.layout import class_name
 from openset_training.publishing import Draft, publish
 from openset_training.refit.new_rows import new_rows, stored_copies
 from openset_training.refit.outcomes import ClassAdded, ClassRemoved, Resemblance
 from openset_training.refit.revision import Revision, revising
-from openset_training.refit.superseded import superseded, without_superseded
+from openset_training.refit.superseded import superseded
 from openset_training.refit_data import RefitData, Role, Rows
 
 MIN_IMAGES = 3
@@ -117,7 +116,7 @@ def _resemblance(revision: Revision, embeddings: Floats) -> Resemblance | None:
 
 def _refit(revision: Revision, classes: tuple[str, ...], data: RefitData, console: Console) -> Manifest:
     old = revision.manifest
-    fitted = fit_heads(without_superseded(data), len(classes), revision.settings, console)
+    fitted = revision.fit(data, len(classes), console)
     draft = Draft(revision.name, classes, old.preprocessing, old.threshold, old.training, revision.network)
     with revision.writing() as writer:
         return publish(writer, draft, fitted, data)

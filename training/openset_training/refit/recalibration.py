@@ -11,7 +11,7 @@ from openset.errors import DataError
 from openset_training.arrays import Floats, Integers, Mask
 from openset_training.console import Console
 from openset_training.embedded import answer, embed_files
-from openset_training.head_fitting import ENOUGH_CALIBRATION_IMAGES, fit_heads
+from openset_training.head_fitting import ENOUGH_CALIBRATION_IMAGES
 from openset_training.layout import class_folders, loose_images, parts_of
 from openset_training.lookalikes import has_lookalike
 from openset_training.publishing import threshold_for
@@ -19,7 +19,6 @@ from openset_training.recipes import SMALL_CNN
 from openset_training.refit.new_rows import new_rows, stored_copies
 from openset_training.refit.outcomes import Calibrated
 from openset_training.refit.revision import Revision, revising
-from openset_training.refit.superseded import without_superseded
 from openset_training.refit_data import RefitData, Role
 
 # Tighter than in training, which compares images before the network has drawn each class together. These catch most
@@ -51,7 +50,7 @@ def calibrate(model: _PathLike, data: _PathLike, *, out: _PathLike | None = None
         before = answer(revision.recognizer, embeddings)
         calibration = own = Calibration.fit(before.raw_scores)
         if refit and _needs_training_images(refit):
-            calibration = fit_heads(without_superseded(refit), len(old.classes), revision.settings, console).calibration
+            calibration = revision.fit(refit, len(old.classes), console).calibration
         threshold = threshold_for(revision.settings, calibration, old.threshold)
         calibrated = old.model_copy(update={"calibration": calibration, "threshold": threshold})
         manifest = revision.publish_as_fitted(calibrated, revision.heads, refit.to_bytes() if refit else None)

@@ -6,12 +6,18 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
+from openset.cores import usable_cores
 from openset.errors import ModelError
 from openset.folder import PREVIOUS, Writer, check_writable, read_file, read_manifest, stored_file, writing
 from openset.manifest import Files, Manifest
 from openset.recognizer import Recognizer
 from openset.text import printable
+from openset_training.console import Console
+from openset_training.head_fitting import FittedHeads, fit_heads
 from openset_training.heads import HeadSettings
+from openset_training.refit.superseded import without_superseded
 from openset_training.refit_data import RefitData
 
 
@@ -34,6 +40,11 @@ class Revision:
     @property
     def settings(self) -> HeadSettings:
         return HeadSettings.model_validate(self.manifest.training.get("heads", {}))
+
+    def fit(self, data: RefitData, class_count: int, console: Console) -> FittedHeads:
+        # The service is often busy on the same cores, and BLAS threads that wait for each other then triple the time.
+        with threadpool_limits(max(usable_cores() // 2, 1)):
+            return fit_heads(without_superseded(data), class_count, self.settings, console)
 
     def writing(self) -> AbstractContextManager[Writer]:
         return nullcontext(self._held) if self._held else writing(self.target)
