@@ -1,7 +1,7 @@
 """onnxruntime sessions, with telemetry off."""
 
 import os
-from typing import Literal
+from typing import Literal, TypeAlias
 
 # onnxruntime reads this once, as it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from openset.errors import ModelError, OpensetError
 
 Device = Literal["cpu", "cuda"]
-Session = onnxruntime.InferenceSession
+Session: TypeAlias = onnxruntime.InferenceSession
 
 _CUDA = "CUDAExecutionProvider"
 _FATAL_ONLY = 4

@@ -75,7 +75,7 @@ def load_dataset(data: Path, examples: list[Example], pixels: PixelStore, consol
             unreadable += 1
             console.note(f"Skipped {example.path}: {result}")
             continue
-        same = copies[hashlib.sha256(result).digest()]
+        same = copies[hashlib.sha256(result.data).digest()]
         if not same:
             pixels.append(result)
         same.append(example)

@@ -68,7 +68,8 @@ def _link(features: Floats, alike: float, twins: float) -> Integers:
     tree = linkage(_distances(features), "average")
     heights = tree[:, 2]
     wanted = max(count - int((heights < alike).sum()), round(count / _MAX_MEAN_GROUP_SIZE), 3)
-    return np.asarray(fcluster(tree, max(min(wanted, count - int((heights < twins).sum())), 2), "maxclust")) - 1
+    groups: Integers = fcluster(tree, max(min(wanted, count - int((heights < twins).sum())), 2), "maxclust")
+    return groups - 1
 
 
 def _neighbourhoods(features: Floats, rows: Integers) -> Iterator[Integers]:

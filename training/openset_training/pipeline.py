@@ -77,7 +77,8 @@ def train(
         refit = RefitData(rows, fit_whitening(fit.embeddings, fit.labels, recipe.heads.shrinkage), *trained_layer)
         fitted = fit_heads(refit, len(dataset.classes), recipe.heads, console)
 
-    settings = recipe.model_dump(mode="json") | {"preset": preset, "int8": network.int8}
+    settings = recipe.model_dump(mode="json")
+    settings.update(preset=preset, int8=network.int8)
     draft = Draft(printable(out.resolve().name), dataset.classes, preprocessing, threshold, settings, network.graph)
     with writing(out) as writer:
         manifest = publish(writer, draft, fitted, refit, refit_data)

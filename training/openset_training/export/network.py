@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import onnx
 import torch
@@ -61,7 +61,8 @@ def _trace(embedder: Embedder, batched: bool) -> onnx.ModelProto:
     model: onnx.ModelProto = program.model_proto
     # The exporter notes source paths of this machine on everything.
     graph = model.graph
-    for part in (model, graph, *graph.node, *graph.initializer, *graph.input, *graph.output):
+    parts: list[Any] = [model, graph, *graph.node, *graph.initializer, *graph.input, *graph.output]
+    for part in parts:
         part.ClearField("metadata_props")
     graph.ClearField("value_info")
     return model

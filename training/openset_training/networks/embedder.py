@@ -1,6 +1,7 @@
 """The feature extractor as it is trained and exported."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from timm.models import VisionTransformer
@@ -37,10 +38,11 @@ class TransformerBody(nn.Module):
         self.middle = (len(transformer.blocks) - 1) // 2
 
     def forward(self, images: Tensor) -> Tensor:
-        tokens, (patches,) = self.transformer.forward_intermediates(
+        outputs: Any = self.transformer.forward_intermediates(
             images, indices=[self.middle], norm=True, output_fmt="NLC"
         )
-        return side_by_side(self.transformer.forward_head(tokens, pre_logits=True), patches)  # type: ignore[arg-type]
+        tokens, (patches,) = outputs
+        return side_by_side(self.transformer.forward_head(tokens, pre_logits=True), patches)
 
 
 def side_by_side(pooled: Tensor, patches: Tensor) -> Tensor:
