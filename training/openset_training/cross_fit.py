@@ -40,7 +40,10 @@ def cross_fit(rows: Rows, class_count: int, settings: HeadSettings, to_score: Ma
         vectors, queries = whiten(rest.embeddings, whitening), whiten(rows.embeddings[held], whitening)
         projections[held] = queries @ fit_projection(vectors, rest.labels, class_count)
         if to_score[held].any() or rows.added.any() or settings.field.approach == "C":
-            field = fit_field(vectors, rest.labels, class_count, settings.field, np.random.default_rng(settings.seed))
+            # With fewer images such a field would be lower than the final one, and so would the threshold.
+            share = len(rest) / int(fitted.sum()) if settings.follows_density else 1
+            smoothed = settings.field.model_copy(update={"smoothness": share * settings.field.smoothness})
+            field = fit_field(vectors, rest.labels, class_count, smoothed, np.random.default_rng(settings.seed))
             potentials[held] = field(queries)
     gains, classified = class_gains(potentials, rows), projections.argmax(1)
     outputs = potentials * gains, classified, settings.field

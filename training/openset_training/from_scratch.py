@@ -44,7 +44,9 @@ def smoothed_to_size(recipe: Recipe, labels: Integers) -> Recipe:
     """
     smoothness = round(_SMOOTHNESS_AN_IMAGE * int(np.bincount(labels).min()), 2)
     field = recipe.heads.field.model_copy(update={"smoothness": smoothness})
-    return recipe.model_copy(update={"heads": recipe.heads.model_copy(update={"field": field})})
+    return recipe.model_copy(
+        update={"heads": recipe.heads.model_copy(update={"field": field, "follows_density": True})}
+    )
 
 
 def train_from_scratch(embedder: Embedder, lesson: Lesson, recipe: Recipe, console: Console) -> Layer:

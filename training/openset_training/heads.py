@@ -27,6 +27,7 @@ class HeadSettings(Record):
     rejector: Literal["apah", "dics"] = "apah"
     shrinkage: float = Setting(default=0.8, gt=0, le=1)
     field: FieldSettings = FieldSettings()
+    follows_density: bool = Setting(default=False, description="The field is so smooth that more images raise it.")
     rho: float = Setting(default=0.1, ge=0, lt=1, description="DICS's share of atypical images.")
     closed_set_weight: float = Setting(default=1.0, ge=0, description="DICS's λ.")
     seed: int = Setting(default=0, ge=0)
