@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import affine_grid, grid_sample
+from torch.nn.functional import affine_grid, grid_sample, interpolate
 
 _SMALLEST_AREA = 0.6
 _LARGEST_LOG_STRETCH = 0.14
@@ -40,3 +40,21 @@ def turned(pixels: Tensor, orientations: Tensor) -> Tensor:
     pixels = pixels.transpose(1, 2).where(bits & 4 > 0, pixels)
     pixels = pixels.flip(1).where(bits & 2 > 0, pixels)
     return pixels.flip(2).where(bits & 1 > 0, pixels).contiguous()
+
+
+def random_light(pixels: Tensor) -> Tensor:
+    """Each image with another contrast and brightness, and a slight tint. Hues stay, as they may be the classes."""
+    count = len(pixels)
+    gain = torch.empty(count, 1, 1, 1).uniform_(0.6, 1.4) * torch.empty(count, 1, 1, 3).uniform_(0.9, 1.1)
+    offset = torch.empty(count, 1, 1, 1).uniform_(-40, 40) + torch.empty(count, 1, 1, 3).uniform_(-12, 12)
+    mean = pixels.float().mean((1, 2, 3), keepdim=True)
+    return ((pixels - mean) * gain.to(pixels.device) + mean + offset.to(pixels.device)).clamp(0, 255)
+
+
+def clouds(count: int, side: int) -> Tensor:
+    """Pictures of nothing: noise at several scales, in any mix and colourfulness."""
+    planes = torch.empty(count, 3, 1, 1).uniform_(40, 215)
+    for cells in (2, 4, 8, 16):
+        noise = torch.randn(count, 1, cells, cells) + torch.rand(count, 1, 1, 1) * torch.randn(count, 3, cells, cells)
+        planes = planes + 50 * torch.rand(count, 1, 1, 1) ** 2 * interpolate(noise, side, mode="bilinear")
+    return planes.clamp(0, 255).permute(0, 2, 3, 1)

@@ -16,10 +16,10 @@ from torch.nn.functional import cross_entropy
 
 from openset.errors import OpensetError
 from openset_training.arrays import FOREIGN_LABEL, Integers
-from openset_training.augmentation import ORIENTATIONS, random_shifts, turned
+from openset_training.augmentation import ORIENTATIONS, clouds, random_crops, random_light, random_shifts, turned
 from openset_training.compute import best_device, half_precision
 from openset_training.console import Console
-from openset_training.dics import CosineLayer, Dics
+from openset_training.dics import ATYPICAL, CosineLayer, Dics
 from openset_training.dics_refit import Layer
 from openset_training.muon import Muon
 from openset_training.networks.embedder import Embedder
@@ -34,6 +34,8 @@ _WHITENING_IMAGES = 1000
 # A small set gets smaller batches, down to a size that batch norm can use, and then more passes.
 _MIN_STEPS_AN_EPOCH = 12
 _SMALL_BATCH = 32
+# Fewer images than this are soon learned by heart, and show the network nothing of the rest of the world.
+_FEW_IMAGES = 500
 _SMOOTHNESS_AN_IMAGE = 0.03
 
 
@@ -84,9 +86,13 @@ def run_epochs(embedder: Embedder, dics: Dics, lesson: Lesson, recipe: Recipe, c
         rows, orientations = torch.from_numpy(batch).to(device), orientations.to(device)
         pixels = torch.from_numpy(lesson.pixels.read(lesson.rows[batch])).to(device)
         views = turned(random_shifts(pixels), orientations)
+        if count < _FEW_IMAGES:
+            views = torch.cat([random_light(random_crops(views)), clouds(len(batch) // 4, embedder.size).to(device)])
         with half_precision(device):
-            embeddings = embedder(views)
+            embeddings, of_clouds = embedder(views).tensor_split([len(batch)])
         loss = dics.loss(embeddings[:upright], rows[:upright])
+        if len(of_clouds):
+            loss = loss - dics.open_set(of_clouds).log_softmax(1)[:, ATYPICAL].sum() / len(batch)
         if recipe.turned_share:
             loss = loss + _orientation_loss(orientation_layer(embeddings), dics.labels[rows], orientations)
         loss.backward()  # type: ignore[no-untyped-call]
