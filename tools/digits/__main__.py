@@ -48,11 +48,11 @@ def main() -> None:
     parser.add_argument("mnist", type=Path, help="MNIST as train/ and test/ of class folders")
     parser.add_argument("fonts", type=Path, help="a folder that holds the fonts in docs/digits.md, at any depth")
     parser.add_argument("--out", type=Path, default=BUNDLED)
-    parser.add_argument("--refit-data", action="store_true", help="keep it, for add-class and calibrate")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as data:
         write_examples(Path(data), arguments.mnist, find_fonts(arguments.fonts, TRAINING_FONTS))
-        print(train(data, arguments.out, preset="scratch", refit_data=arguments.refit_data, **_SETTINGS))
+        print(train(data, arguments.out, preset="scratch", refit_data=False, **_SETTINGS))
 
 
-main()
+if __name__ == "__main__":
+    main()

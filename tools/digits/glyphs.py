@@ -47,7 +47,7 @@ def restyled(glyph: Image.Image, rng: np.random.Generator, wobble: float) -> Ima
     level = rng.uniform(0.25, 1) * np.quantile(blurred[np.asarray(glyph) > 0.5 * np.max(glyph)], 0.3)
     glyph = Image.fromarray(np.clip(128 + 8 * (blurred - level), 0, 255).astype(np.uint8) * (blurred > 8))
     stretch = np.exp(rng.normal(0, 0.16))
-    return inked(_centred(glyph, rng.uniform(0.4, 0.98), stretch, rng.beta(4, 4, 2)), rng)
+    return inked(_centred(glyph, rng.uniform(0.33, 1), stretch, rng.beta(4, 4, 2)), rng)
 
 
 def inked(glyph: Image.Image, rng: np.random.Generator) -> Image.Image:
@@ -57,6 +57,8 @@ def inked(glyph: Image.Image, rng: np.random.Generator) -> Image.Image:
         if light.mean() - dark.mean() < 60:
             return inked(glyph, rng)
     ink, paper = (dark, light) if rng.random() < 0.6 else (light, dark)
+    if rng.random() < 0.3 and (light - dark).mean() > 200:  # A fine pen on a large sheet, once it is reduced.
+        ink = paper + rng.uniform(0.12, 0.5) * (ink - paper)
     pixels = paper + np.asarray(glyph)[..., None] / 255 * (ink - paper)
     if rng.random() < 0.25:  # As if photographed.
         shade = Image.fromarray(rng.uniform(0.75, 1, (2, 2)).astype(np.float32)).resize(glyph.size)
