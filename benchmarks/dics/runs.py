@@ -49,10 +49,17 @@ def read_results(file: Path) -> dict[str, dict]:
     return json.loads(file.read_text()) if file.exists() else {}
 
 
+def write_results(file: Path, results: dict[str, dict]) -> None:
+    """A line for each run."""
+    lines = (f"{json.dumps(name)}: {json.dumps(results[name])}" for name in sorted(results))
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.with_suffix(".part").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    file.with_suffix(".part").replace(file)
+
+
 def run_missing(runs: dict[str, Run], file: Path, jobs: int) -> None:
     """The file is written after each run, and a run that fails does not stop the others."""
     results, failed = read_results(file), []
-    file.parent.mkdir(parents=True, exist_ok=True)
     machine = torch.cuda.get_device_name() if torch.cuda.is_available() else f"{platform.machine()} CPU"
     os.environ.setdefault("OMP_NUM_THREADS", str(max(usable_cores() // jobs, 1)))
     with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
@@ -64,9 +71,7 @@ def run_missing(runs: dict[str, Run], file: Path, jobs: int) -> None:
                 print(f"{name}: {error!r}", flush=True)
                 continue
             results[name] = future.result() | {"machine": f"{machine}, {usable_cores()} cores, {jobs} at once"}
-            lines = (f"{json.dumps(key)}: {json.dumps(results[key])}" for key in sorted(results))
-            file.with_suffix(".part").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-            file.with_suffix(".part").replace(file)
+            write_results(file, results)
             aurocs = ", ".join(f"{method} {marks['auroc']:.2%}" for method, marks in results[name]["methods"].items())
             print(f"{name}: AUC {aurocs}", flush=True)
     if failed:
