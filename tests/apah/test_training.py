@@ -4,6 +4,9 @@ import pytest
 
 from openset import Recognizer
 from openset.cli import main
+from openset_training.adaptation import adapt, estimate_caught
+from openset_training.heads import HeadSettings
+from tests.apah.helpers import clusters, each_of, refit_data
 from tests.shapes import KNOWN_SHAPES, write_shapes
 
 
@@ -46,3 +49,11 @@ def test_refuses_options_that_do_not_go_together(few_shapes, tmp_path, capsys, o
     assert train(few_shapes, tmp_path / "model", *options) == 1
     assert message in capsys.readouterr().err
     assert not (tmp_path / "model").exists()
+
+
+@each_of([{"rule": "sign", "contra": "class"}, {"mechanism": 2, "energy": "unsupervised"}])
+def test_choosing_settings_from_the_images_keeps_the_variant(variant):
+    rows = refit_data(*clusters(list(range(6)), 10)).rows
+    chosen = adapt(rows, HeadSettings(field=variant))
+    assert (chosen.field.variant(), chosen.field.rival_weight) == (variant, 0)
+    assert estimate_caught(rows, chosen, 0.05) > 0.5

@@ -80,7 +80,11 @@ class _Grid:
                 misses += outside[axis]
             if before == (*first, *last):
                 break
-        return Rule((first + self._first) * self._step, (last + self._first) * self._step, rule.label)
+        return Rule(self._ends(first), self._ends(last), rule.label)
+
+    def _ends(self, cells: Integers) -> Floats:
+        # Exactly the numbers that are printed: measurements are often round too, and then lie on an end.
+        return np.array([float(f"{end:.12g}") for end in (cells + self._first) * self._step])
 
 
 def _around(seed: Floats, wanted: Floats, label: int) -> Rule:

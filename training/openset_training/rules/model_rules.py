@@ -98,7 +98,7 @@ class ModelRules:
 
     def _rule_to_dict(self, rule: Rule) -> dict[str, Any]:
         intervals = {
-            self.axes[axis].name: [round(float(end), 12) if np.isfinite(end) else None for end in ends]
+            self.axes[axis].name: [float(end) if np.isfinite(end) else None for end in ends]
             for axis, ends in enumerate(zip(rule.lower, rule.upper, strict=True))
             if axis in rule.bounded_axes()
         }

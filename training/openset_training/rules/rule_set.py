@@ -27,8 +27,8 @@ class Rule:
     def antecedents(self, axes: Sequence[str]) -> list[str]:
         def interval(axis: str, lower: float, upper: float) -> str:
             if np.isfinite(lower) and np.isfinite(upper):
-                return f"{lower:g} <= {axis} <= {upper:g}"
-            return f"{axis} >= {lower:g}" if np.isfinite(lower) else f"{axis} <= {upper:g}"
+                return f"{lower:.12g} <= {axis} <= {upper:.12g}"
+            return f"{axis} >= {lower:.12g}" if np.isfinite(lower) else f"{axis} <= {upper:.12g}"
 
         return [interval(axes[axis], self.lower[axis], self.upper[axis]) for axis in self.bounded_axes()]
 
