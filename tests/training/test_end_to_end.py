@@ -12,7 +12,7 @@ from openset.cli import main
 from openset_training import train
 from openset_training.evaluation.measures import auroc
 from tests.live_server import live_server
-from tests.shapes import KNOWN_SHAPES, write_shapes
+from tests.shapes import KNOWN_SHAPES, SMALL_AND_QUICK, write_shapes
 
 
 def test_a_served_model_labels_known_shapes_and_rejects_the_others(shapes_model, shapes_data):
@@ -52,13 +52,15 @@ def test_the_folder_holds_no_path_of_this_machine(shapes_model, shapes_data):
 
 def test_the_same_seed_gives_the_same_model_through_either_interface(tmp_path):
     data = write_shapes(tmp_path / "data", KNOWN_SHAPES[:2], 20)
-    command = ["train", str(data), "--preset", "scratch", "--epochs", "2", "--seed", "3", "--out"]
+    command = ["train", str(data), "--preset", "scratch", "--width=8", "--epochs=2", "--seed", "3", "--out"]
     finished = subprocess.run(
         [sys.executable, "-m", "openset", *command, tmp_path / "a"], capture_output=True, text=True
     )
     assert finished.returncode == 0, finished.stderr
     assert " left" in finished.stderr
-    same, other = (train(data, tmp_path / "b", preset="scratch", epochs=2, seed=seed, quiet=True) for seed in (3, 4))
+    same, other = (
+        train(data, tmp_path / "b", preset="scratch", width=8, epochs=2, seed=seed, quiet=True) for seed in (3, 4)
+    )
     assert Recognizer.load(tmp_path / "a").manifest.version() == same.manifest.version()
     assert other.manifest.files.network != same.manifest.files.network
 
@@ -66,7 +68,7 @@ def test_the_same_seed_gives_the_same_model_through_either_interface(tmp_path):
 def test_foreign_examples_are_rejected_and_are_no_class(shapes_data, tmp_path):
     data = write_shapes(tmp_path / "data", ("disc", "square"), 40)
     (write_shapes(tmp_path / "more", ["triangle"], 20) / "triangle").rename(data / "Foreign")
-    train(data, tmp_path / "model", preset="scratch", quiet=True, refit_data=False)
+    train(data, tmp_path / "model", quiet=True, refit_data=False, **SMALL_AND_QUICK)
     recognizer = Recognizer.load(tmp_path / "model")
     verdicts = list(recognizer.predict_each(sorted((shapes_data / "test" / "triangle").iterdir())))
     assert recognizer.manifest.classes == ("disc", "square")
@@ -86,7 +88,10 @@ def test_val_calibrates_without_its_copies_of_training_images(tmp_path, capsys):
             image.save(data / "val" / "disc" / f"copy-{path.stem}.jpg", quality=95)
     (data / "test" / "disc").mkdir(parents=True)
     (data / "test" / "disc" / "never-opened.png").write_bytes(b"")
-    assert main(["train", str(data), "--out", str(tmp_path / "model"), "--preset", "scratch", "--epochs", "2"]) == 0
+    assert (
+        main(["train", str(data), "--out", str(tmp_path / "model"), "--preset", "scratch", "--width=8", "--epochs=2"])
+        == 0
+    )
     notes = capsys.readouterr().err
     assert "look like training images" in notes
     assert "never-opened" not in notes
