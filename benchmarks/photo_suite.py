@@ -76,7 +76,7 @@ def trained_model(
 
         data = link_folders(WORK / "data" / variant / str(split), images or split.known_training_images())
         summary = train(data, folder, quiet=True, **options)
-        record = {"training_seconds": round(summary.seconds, 1), "estimated_caught": summary.estimated_caught}
+        record = {"estimated_caught": summary.estimated_caught}
         training_record(folder).write_text(json.dumps(record))
     return folder
 

@@ -17,6 +17,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="*", choices=jobs, default=jobs, help="with no name, only the tables")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--splits", nargs="+", type=int, choices=(1, 2, 3), default=(1, 2, 3))
     parser.add_argument("--jobs", type=int, default=1, help="splits to run at once")
     arguments = parser.parse_args()
     results, failed = Results(), False
@@ -24,7 +25,8 @@ def main() -> int:
         (job, split)
         for job in arguments.only
         for split in reversed(SPLITS)
-        if split.name in arguments.sets and not results.has(job if job in VARIANTS else f"{job}/", split)
+        if split.name in arguments.sets and split.number in arguments.splits
+        if not results.has(job if job in VARIANTS else f"{job}/", split)
     ]
     for name in {split.name for job, split in missing if job in PEER_SHOTS}:
         for part in ("train", "test"):

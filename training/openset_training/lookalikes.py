@@ -5,6 +5,7 @@ will, and a threshold set on such scores turns away several times what it promis
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -13,25 +14,42 @@ from openset_training.arrays import Floats, Integers, Mask
 
 FOLD_COUNT = 5
 
-# Distances as shares of the median distance within the class.
-ALIKE_IN_FEATURES = 0.6
-ALIKE_IN_PIXELS = 0.1
+
+class Likeness(NamedTuple):
+    distance: float
+    """Closer than this share of the class's median distance, images are always grouped."""
+    group_size: float
+    """Groups then grow to this mean size: new traffic differs by more than the next shot of a scene does."""
+
+
+IN_FEATURES = Likeness(0.6, 4)
+IN_PIXELS = Likeness(0.1, 1)
 _TWINS = 0.1
 # Classes that vary along few axes would otherwise melt into a handful of groups.
 _MAX_MEAN_GROUP_SIZE = 8
 _MAX_LINKED_AT_ONCE = 2000
+# Where grouping uncovers more leakage than this, scenes were shot in bursts, and groups grow in proportion.
+_ORDINARY_LEAKAGE = 0.2
 
 
-def group_lookalikes(features: Floats, labels: Integers, alike: float = ALIKE_IN_FEATURES) -> Integers:
+def group_lookalikes(features: Floats, labels: Integers, likeness: Likeness = IN_FEATURES) -> Integers:
     """A group number for each unit-length vector, by average linkage within its class."""
-    groups = np.empty(len(labels), np.int64)
-    group_count = 0
+    pieces = []
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
         typical = _median_distance(features[members])
-        for rows in _neighbourhoods(features, members):
-            groups[rows] = group_count + _link(features[rows], alike * typical, _TWINS * typical)
+        pieces += [(rows, typical) for rows in _neighbourhoods(features, members)]
+
+    def grouped(group_size: float) -> Integers:
+        groups, group_count = np.empty(len(labels), np.int64), 0
+        for rows, typical in pieces:
+            groups[rows] = group_count + _link(features[rows], likeness.distance, group_size, typical)
             group_count = int(groups[rows].max()) + 1
+        return groups
+
+    groups = grouped(likeness.group_size)
+    if likeness.group_size > 1 and (leakage := _leakage(features, groups, pieces)) > _ORDINARY_LEAKAGE:
+        return grouped(likeness.group_size * leakage / _ORDINARY_LEAKAGE)
     return groups
 
 
@@ -49,7 +67,7 @@ def assign_folds(groups: Integers, labels: Integers, rng: np.random.Generator) -
     return fold_of_group[group_of]
 
 
-def has_lookalike(features: Floats, labels: Integers, asked: Mask, alike: float = ALIKE_IN_FEATURES) -> Mask:
+def has_lookalike(features: Floats, labels: Integers, asked: Mask, alike: float) -> Mask:
     """Which of the `asked` images have a look-alike among the other images of their class."""
     found = np.zeros(len(labels), bool)
     for label in np.unique(labels[asked]):
@@ -61,15 +79,27 @@ def has_lookalike(features: Floats, labels: Integers, asked: Mask, alike: float 
     return found
 
 
-def _link(features: Floats, alike: float, twins: float) -> Integers:
+def _link(features: Floats, alike: float, group_size: float, typical: float) -> Integers:
     count = len(features)
     if count < 3:
         return np.arange(count)
     tree = linkage(_distances(features), "average")
-    heights = tree[:, 2]
-    wanted = max(count - int((heights < alike).sum()), round(count / _MAX_MEAN_GROUP_SIZE), 3)
-    groups: Integers = fcluster(tree, max(min(wanted, count - int((heights < twins).sum())), 2), "maxclust")
+    by_distance, apart = (count - (tree[:, 2] < share * typical).sum() for share in (alike, _TWINS))
+    by_size = max(round(count / group_size), FOLD_COUNT)
+    wanted = max(min(by_distance, by_size), round(count / _MAX_MEAN_GROUP_SIZE), 3)
+    groups: Integers = fcluster(tree, max(min(wanted, apart), 2), "maxclust")
     return groups - 1
+
+
+def _leakage(features: Floats, groups: Integers, pieces: list[tuple[Integers, float]]) -> float:
+    """The share of images that a 5% nearest-neighbour threshold rejects once their own group is gone."""
+    to_any, to_other_group = [], []
+    for rows, typical in pieces:
+        if len(np.unique(groups[rows])) > 1:
+            distances = (1 - features[rows] @ features[rows].T) / (typical + 1e-6)
+            to_any.append(distances.min(1, where=rows[:, None] != rows, initial=np.inf))
+            to_other_group.append(distances.min(1, where=groups[rows, None] != groups[rows], initial=np.inf))
+    return float(np.mean(np.concatenate(to_other_group) > np.quantile(np.concatenate(to_any), 0.95))) if to_any else 0
 
 
 def _neighbourhoods(features: Floats, rows: Integers) -> Iterator[Integers]:

@@ -16,7 +16,7 @@ from openset_training.cross_fit import cross_fit
 from openset_training.dataset import Dataset
 from openset_training.dics_refit import Layer
 from openset_training.from_scratch import smoothed_to_size, train_from_scratch
-from openset_training.lookalikes import ALIKE_IN_FEATURES, ALIKE_IN_PIXELS
+from openset_training.lookalikes import IN_FEATURES, IN_PIXELS
 from openset_training.networks.backbones import build_embedder
 from openset_training.networks.embedder import Embedder
 from openset_training.optimism import ENOUGH_KEPT_IMAGES
@@ -44,11 +44,11 @@ def plan_training(
     """Look at the images once, before training. The settings named in `given` are the caller's, and stay."""
     positions, seed = np.arange(len(dataset.labels)), recipe.heads.seed
     if recipe.pretrained:
-        features, alike = embed_stored(embedder, dataset.pixels, positions, console, "First look"), ALIKE_IN_FEATURES
+        features, likeness = embed_stored(embedder, dataset.pixels, positions, console, "First look"), IN_FEATURES
     else:
-        features, alike = _thumbnails(dataset, positions), ALIKE_IN_PIXELS
-    rows = assign_roles(data, dataset, features, alike, seed)
-    usable = ~leaked_into_val(rows, alike, console)
+        features, likeness = _thumbnails(dataset, positions), IN_PIXELS
+    rows = assign_roles(data, dataset, features, likeness, seed)
+    usable = ~leaked_into_val(rows, likeness, console)
     rows, positions = rows[usable], positions[usable]
     if recipe.epochs:
         rows = choose_tuned(rows, seed)

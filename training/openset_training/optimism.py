@@ -10,8 +10,9 @@ from openset_training.arrays import Floats, Mask
 from openset_training.refit_data import Rows
 
 ENOUGH_KEPT_IMAGES = 1000
-# A slope from fewer kept images than this is mostly noise, so it leans on that of the others.
-_SLOPE_PRIOR_IMAGES = 50
+# A slope or a spread from fewer kept images than this is mostly noise, so it leans on that of the others.
+_PRIOR_IMAGES = 30
+_MAX_WIDENING = 3
 
 
 def correctable(rows: Rows) -> Mask:
@@ -29,16 +30,20 @@ def without_optimism(raw_scores: Floats, rows: Rows) -> Floats:
     seen, kept = paired & rows.tuned_on, paired & ~rows.tuned_on
     if not seen.any() or not kept.any():
         return raw_scores
+    trust = kept.sum() / (kept.sum() + _PRIOR_IMAGES)
     seen_slope = _slope(before[seen], raw_scores[seen])
-    trust = kept.sum() / (kept.sum() + _SLOPE_PRIOR_IMAGES)
     kept_slope = trust * _slope(before[kept], raw_scores[kept]) + (1 - trust) * seen_slope
 
     def line(side: Mask, slope: float) -> Floats:
-        values: Floats = raw_scores[side].mean() + slope * (before[seen] - before[side].mean())
+        values: Floats = raw_scores[side].mean() + slope * (before - before[side].mean())
         return values
 
+    kept_line = line(kept, kept_slope)
+    scatter = (raw_scores - line(seen, seen_slope))[seen]
+    # Training also draws its images together, and a threshold lies in the tail that this takes away.
+    widening = np.clip((raw_scores - kept_line)[kept].std() / (scatter.std() + 1e-9), 1, _MAX_WIDENING)
     corrected = raw_scores.copy()
-    corrected[seen] += line(kept, kept_slope) - line(seen, seen_slope)
+    corrected[seen] = kept_line[seen] + (1 + trust * (widening - 1)) * scatter
     return corrected
 
 

@@ -10,19 +10,19 @@ from openset_training.arrays import FOREIGN_LABEL, Floats, Mask
 from openset_training.console import Console
 from openset_training.dataset import Dataset
 from openset_training.head_fitting import ENOUGH_CALIBRATION_IMAGES
-from openset_training.lookalikes import assign_folds, group_lookalikes, has_lookalike
+from openset_training.lookalikes import Likeness, assign_folds, group_lookalikes, has_lookalike
 from openset_training.optimism import ENOUGH_KEPT_IMAGES
 from openset_training.refit_data import Role, Rows
 
 _MAX_KEPT_IMAGES = 2 * ENOUGH_KEPT_IMAGES
 
 
-def assign_roles(data: Path, dataset: Dataset, features: Floats, alike: float, seed: int) -> Rows:
+def assign_roles(data: Path, dataset: Dataset, features: Floats, likeness: Likeness, seed: int) -> Rows:
     labels = dataset.labels
     roles = np.select([dataset.in_val, labels == FOREIGN_LABEL], [Role.CALIBRATION, Role.FOREIGN], Role.FIT)
     # val/ is grouped apart from train/, so that it has no say in how the training images are folded.
     strata = np.where(dataset.in_val, labels + len(dataset.classes), labels)
-    groups = group_lookalikes(features, strata, alike)
+    groups = group_lookalikes(features, strata, likeness)
     return Rows(
         embeddings=features,
         labels=labels,
@@ -36,8 +36,8 @@ def assign_roles(data: Path, dataset: Dataset, features: Floats, alike: float, s
     )
 
 
-def leaked_into_val(rows: Rows, alike: float, console: Console) -> Mask:
-    leaked = has_lookalike(rows.embeddings, rows.labels, rows.roles == Role.CALIBRATION, alike)
+def leaked_into_val(rows: Rows, likeness: Likeness, console: Console) -> Mask:
+    leaked = has_lookalike(rows.embeddings, rows.labels, rows.roles == Role.CALIBRATION, likeness.distance)
     if leaked.any():
         console.note(
             f"Left out {leaked.sum()} val image(s) that look like training images, such as {rows.names[leaked][0]}"

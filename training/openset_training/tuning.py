@@ -72,7 +72,8 @@ def _run_epochs(embedder: Embedder, dics: Dics, lesson: Lesson, recipe: Recipe, 
     batches_an_epoch = math.ceil(count / recipe.batch_size)
     steps = recipe.epochs * math.ceil(_MIN_STEPS_AN_EPOCH / batches_an_epoch) * batches_an_epoch
     weights = _tuned_parameters(embedder, recipe.tuned_blocks)
-    optimiser = torch.optim.AdamW([{"params": weights}, {"params": dics.parameters()}], weight_decay=0, fused=True)
+    groups = [{"params": weights}, {"params": list(dics.parameters())}]
+    optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, [recipe.learning_rate, _LAYER_LEARNING_RATE], steps + 1, pct_start=0.15, cycle_momentum=False
     )
