@@ -78,9 +78,18 @@ def read_file(folder: Path, file: StoredFile) -> bytes:
     return content
 
 
+def read_graphs(folder: Path, manifest: Manifest) -> tuple[bytes, bytes]:
+    """The network and the heads: all that serving needs."""
+    return read_file(folder, manifest.files.network), read_file(folder, manifest.files.heads)
+
+
+def nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.absolute().parents) if path.exists())
+
+
 def check_writable(folder: Path) -> None:
     """Refuse a place that holds anything but a model, or that this user cannot write to."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    nearest = nearest_existing(folder)
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise ModelError(f"Cannot write a model to {folder}: {nearest} is not a writable folder.")
     if not folder.exists():
@@ -108,19 +117,22 @@ class Writer:
     def publish(self, manifest: Manifest) -> None:
         """Make `manifest` the current model, and keep the one that it replaces for `rollback`."""
         current = _intact_manifest(self.folder, MANIFEST)
-        if current and current != manifest and self._is_whole(current):
-            self._replace(PREVIOUS, current.model_dump_json(indent=1).encode())
-        self._replace(MANIFEST, manifest.model_dump_json(indent=1).encode())
+        writes = [(MANIFEST, manifest)]
+        if current and current != manifest and self._can_serve(current):
+            # A crash between the two writes must lose neither the model in service nor the one being gone back to.
+            going_back = manifest == _intact_manifest(self.folder, PREVIOUS)
+            writes.insert(1 if going_back else 0, (PREVIOUS, current))
+        for name, content in writes:
+            self._replace(name, content.model_dump_json(indent=1).encode())
         previous = _intact_manifest(self.folder, PREVIOUS)
         needed = {file.name for kept in (manifest, previous) if kept for file in kept.files.present()}
         for path in self.folder.iterdir():
             if re.match(STORED_NAME, path.name) and path.name not in needed:
                 path.unlink()
 
-    def _is_whole(self, manifest: Manifest) -> bool:
+    def _can_serve(self, manifest: Manifest) -> bool:
         try:
-            for file in manifest.files.present():
-                read_file(self.folder, file)
+            read_graphs(self.folder, manifest)
         except ModelError:
             return False
         return True
@@ -159,8 +171,7 @@ def rollback(folder: Path) -> Manifest:
         raise ModelError(f"{folder} has no previous version to go back to.")
     with writing(folder) as writer:
         previous = read_manifest(folder, PREVIOUS)
-        for file in previous.files.present():
-            read_file(folder, file)
+        read_graphs(folder, previous)
         writer.publish(previous)
     return previous
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from openset.batching import map_batches
 from openset.cores import usable_cores
 from openset.errors import ImageError
-from openset.folder import bundled_model, read_file, read_manifest
+from openset.folder import bundled_model, read_graphs, read_manifest
 from openset.images import ImageSource, Pixels, to_pixels
 from openset.manifest import FOREIGN, Manifest
 from openset.runtime import Device, open_session, run_network
@@ -24,8 +24,8 @@ Floats = NDArray[np.float32]
 _Result = TypeVar("_Result")
 
 # A batch only saves the cost of the calls, which a larger network on a CPU does not notice.
-_BATCH_SIZE = 32
-_BATCHED_NETWORK_BYTES = 4 * 2**20
+MAX_BATCH = 32
+SMALL_NETWORK_BYTES = 4 * 2**20
 
 
 class Readout(NamedTuple):
@@ -51,7 +51,7 @@ class Recognizer:
         self._network = session = open_session(network, threads, device)
         # With many images, a core each wastes least. That takes a second session, opened when it is first needed.
         self._one_core = cache(lambda: session if threads == 1 or device == "cuda" else open_session(network, 1))
-        self._batch_size = _BATCH_SIZE if device == "cuda" or len(network) < _BATCHED_NETWORK_BYTES else 1
+        self._batch_size = MAX_BATCH if device == "cuda" or len(network) < SMALL_NETWORK_BYTES else 1
         self._heads = open_session(heads, 1)
 
     @classmethod
@@ -61,8 +61,7 @@ class Recognizer:
         """Open a model folder, or the bundled digits model."""
         folder = bundled_model() if path is None else Path(path)
         manifest = read_manifest(folder)
-        network, heads = read_file(folder, manifest.files.network), read_file(folder, manifest.files.heads)
-        return cls(manifest, network, heads, threads=threads, device=device)
+        return cls(manifest, *read_graphs(folder, manifest), threads=threads, device=device)
 
     def predict(self, image: ImageSource, *, threshold: float | None = None, top: int = DEFAULT_TOP) -> Verdict:
         """Answer for bytes, a path or a Pillow image. Raises `ImageError` for one that cannot be read."""

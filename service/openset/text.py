@@ -1,8 +1,10 @@
 """Users' text, such as file and class names, made safe for a terminal or a spreadsheet."""
 
 import re
+from collections.abc import Sequence
 from unicodedata import combining, east_asian_width
 
+_NAMES_SHOWN = 10
 # Controls, line separators, the marks that reverse a line, and the stand-ins for bytes that are not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -24,6 +26,11 @@ def display_width(text: str) -> int:
 
 def padded(text: str, width: int) -> str:
     return text + " " * (width - display_width(text))
+
+
+def some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def percent(fraction: float | None) -> str:

@@ -61,7 +61,8 @@ def test_a_write_killed_at_any_point_leaves_a_whole_model_that_can_be_written_ag
     assert len(folders) > 8
     assert {whole_version(folder) for folder in folders} == {old, new} != {old}
     for folder in folders:
-        whole_version(folder, "previous.json")
+        kept = {whole_version(folder), whole_version(folder, "previous.json")}
+        assert (new if change is rollback else old) in kept
         assert write_colour_model(folder).version() == whole_version(folder)
 
 

@@ -16,4 +16,4 @@ def run(arguments: argparse.Namespace) -> None:
     from openset.folder import rollback
 
     version = rollback(arguments.model).version()
-    print(f"{arguments.model} is back at version {version}. Another rollback undoes this.")
+    print(f"{arguments.model} is back at version {version}.")

@@ -29,7 +29,11 @@ def to_pixels(source: ImageSource, preprocessing: Preprocessing, max_pixels: int
         square = _from_bytes(source, preprocessing, max_pixels)
     elif isinstance(source, str | os.PathLike):
         data = bytes_if_small(source)
-        square = _from_bytes(data, preprocessing, max_pixels) if data else _from_file(source, preprocessing, max_pixels)
+        square = (
+            _from_file(source, preprocessing, max_pixels)
+            if data is None
+            else _from_bytes(data, preprocessing, max_pixels)
+        )
     elif isinstance(source, Image.Image):
         square = _from_pillow(source, preprocessing, max_pixels)
     elif isinstance(source, bytearray | memoryview):

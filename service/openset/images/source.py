@@ -82,10 +82,12 @@ def naming_damage(name: str) -> Iterator[None]:
 
 
 def bytes_if_small(path: str | os.PathLike[str]) -> bytes | None:
-    """A small file is quickest read whole. Failures are left for `opened` to report."""
+    """A small file is quickest read whole, and a pipe can only be. Failures are left for `opened` to report."""
     with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
         if 0 < os.fstat(file.fileno()).st_size <= MIB:
             return file.readall()
+        if not file.seekable():
+            return io.BufferedReader(file).read(MAX_FILE_BYTES)
     return None
 
 

@@ -7,6 +7,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.exceptions import HTTPException
 
+from openset.images.formats import HEADER_BYTES, format_of
 from openset.server.bodies import Headers
 
 _MAX_OTHER_FIELDS = 64
@@ -31,12 +32,16 @@ def images_in(body: bytes, headers: Headers, max_files: int) -> list[bytes]:
     if any(part.options.get(b"name") in _QUERY_NAMES and b"filename" not in part.options for part in parts):
         raise HTTPException(400, "`threshold` and `top` belong in the URL's query, not in the form.")
     # Some clients send bytes as a plain field, with no file name.
-    files = [part for part in parts if b"filename" in part.options] or parts
+    files = [part for part in parts if b"filename" in part.options or _starts_as_image(part)] or parts
     if not files:
         raise HTTPException(400, "The form holds no file.")
     if len(files) > max_files:
         raise _too_many(max_files)
     return [b"".join(part.pieces) for part in files]
+
+
+def _starts_as_image(part: _Part) -> bool:
+    return bool(part.pieces and format_of(part.pieces[0][:HEADER_BYTES]))
 
 
 def _split(body: bytes, boundary: bytes, max_files: int) -> list[_Part]:

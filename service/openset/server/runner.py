@@ -17,8 +17,8 @@ from uvicorn.config import STARTUP_FAILURE
 
 from openset.errors import OpensetError
 from openset.folder import read_file, read_manifest
-from openset.images.limits import MIB
 from openset.kept_folder import create_folder
+from openset.recognizer import SMALL_NETWORK_BYTES
 from openset.runtime import check_device
 from openset.server.app import create_app
 from openset.server.connections import FairServer
@@ -26,7 +26,6 @@ from openset.server.logs import LOG_CONFIG
 from openset.server.settings import Settings
 from openset.server.supervisor import supervise
 
-_SMALL_NETWORK_BYTES = 4 * MIB
 _CORES_PER_WORKER = 4
 _MAX_DEFAULT_WORKERS = 16
 _BACKLOG = 2048
@@ -62,7 +61,7 @@ def default_workers(network_bytes: int, settings: Settings) -> int:
     """A small network's time goes to Python, which needs a process a core. A large one's threads can share a copy."""
     if settings.device == "cuda":
         return 1
-    cores_each = 1 if network_bytes < _SMALL_NETWORK_BYTES else _CORES_PER_WORKER
+    cores_each = 1 if network_bytes < SMALL_NETWORK_BYTES else _CORES_PER_WORKER
     return min(_MAX_DEFAULT_WORKERS, math.ceil(settings.cores / cores_each))
 
 

@@ -8,20 +8,19 @@ from contextlib import suppress
 import numpy as np
 
 from openset.errors import ModelError
-from openset.folder import read_file, read_manifest
+from openset.folder import read_graphs, read_manifest
 from openset.manifest import Manifest
-from openset.recognizer import Recognizer
+from openset.recognizer import MAX_BATCH, Recognizer
 from openset.server.allocator import trim
 from openset.server.settings import Settings
 
-MAX_BATCH = 32
 _BATCH_SECONDS = 0.004
 _WORTH_SPLITTING_SECONDS = 0.002
 
 
 class ServedModel:
     def __init__(self, manifest: Manifest, settings: Settings) -> None:
-        network, heads = (read_file(settings.model, file) for file in (manifest.files.network, manifest.files.heads))
+        network, heads = read_graphs(settings.model, manifest)
         self.manifest = manifest
         self.one_core = Recognizer(manifest, network, heads, threads=1, device=settings.device)
         """For a busy service: a core an image wastes least."""
@@ -62,7 +61,7 @@ class ModelWatch:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._seen = self._listing()
-        self._trim_due = True
+        self._trim_due, self._refused = True, False
         self.current = ServedModel(read_manifest(settings.model), settings)
 
     def refresh(self) -> bool:
@@ -75,12 +74,14 @@ class ModelWatch:
         if listing == self._seen:
             return False
         self._seen = listing
+        # After a refusal even the model in service is loaded again, to show that a restart would work.
+        mending, self._refused = self._refused, True
         manifest = read_manifest(self._settings.model)
-        if manifest == self.current.manifest:
-            return False
-        self._trim_due = True
-        self.current = ServedModel(manifest, self._settings)
-        return True
+        if changed := mending or manifest != self.current.manifest:
+            self._trim_due = True
+            self.current = ServedModel(manifest, self._settings)
+        self._refused = False
+        return changed
 
     def _listing(self) -> set[tuple[str, int, int, int]]:
         # Every file counts, because `cp` and `rsync` may bring the manifest before the files that it names.

@@ -17,7 +17,9 @@ DEFAULT_PORT = 8000
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="OPENSET_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="OPENSET_", env_ignore_empty=True, hide_input_in_errors=True, frozen=True
+    )
 
     model: Path = Field(default_factory=bundled_model)
     host: str = "127.0.0.1"
@@ -67,8 +69,14 @@ class Settings(BaseSettings):
 
     @model_validator(mode="after")
     def _model_folder_stays_clean(self) -> Self:
-        if self.keep_foreign and self.keep_foreign.resolve().is_relative_to(self.model.resolve()):
-            raise ValueError("--keep-foreign must be outside the model folder, which holds nothing but its model")
+        folders = {
+            "--keep-foreign": self.keep_foreign,
+            "OPENSET_STATE_DIR": self.state_dir,
+            "OPENSET_METRICS_DIR": self.metrics_dir,
+        }
+        for name, folder in folders.items():
+            if folder and folder.resolve().is_relative_to(self.model.resolve()):
+                raise ValueError(f"{name} must be outside the model folder, which holds nothing but its model")
         return self
 
     @model_validator(mode="after")
