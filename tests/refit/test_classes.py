@@ -11,11 +11,11 @@ from openset.cli import main
 from openset.errors import DataError, ModelError
 from openset.folder import read_manifest, writing
 from openset.images import find_images
-from openset_training import add_class, remove_class
+from openset_training import add_class, remove_class, train
 from openset_training.refit.new_rows import new_rows
 from openset_training.refit_data import Role
 from tests.refit.helpers import contents, drop_refit_data, refit_data, share_labelled
-from tests.shapes import KNOWN_SHAPES
+from tests.shapes import KNOWN_SHAPES, SMALL_AND_QUICK, write_shapes
 
 
 def test_a_class_is_taught_and_the_rest_stays(shapes_model, shapes_data, lessons, tmp_path):
@@ -124,3 +124,10 @@ def test_what_is_missing_is_named(shapes_copy, lessons, tmp_path):
     drop_refit_data(shapes_copy)
     with pytest.raises(ModelError, match="without refit data"):
         add_class(shapes_copy, "dots", lessons / "dots")
+
+
+def test_a_class_of_a_dozen_images_holds_its_own_among_large_ones(tmp_path):
+    train(write_shapes(tmp_path / "data", KNOWN_SHAPES[:3], 400), tmp_path / "model", quiet=True, **SMALL_AND_QUICK)
+    add_class(tmp_path / "model", "stripes", [write_shapes(tmp_path / "new", ["stripes"], 12)], quiet=True)
+    others = sorted(write_shapes(tmp_path / "others", ["stripes"], 50, seed=3).glob("*/*"))
+    assert sum(verdict.label == "stripes" for verdict in Recognizer.load(tmp_path / "model").predict_each(others)) > 20

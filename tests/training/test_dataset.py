@@ -2,13 +2,14 @@
 
 import shutil
 import tempfile
+import tracemalloc
 import unicodedata
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from openset import DataError, ModelError
+from openset import DataError, ModelError, OpensetError
 from openset_training import train
 from openset_training.console import Console
 from openset_training.dataset import list_examples, load_dataset
@@ -82,6 +83,13 @@ def test_train_is_a_class_among_other_image_folders(data):
         (lambda data: [path.unlink() for path in data.glob("*/0-00[123].png")], "a single image"),
         (lambda data: [(data / "disc").rename(data / "val"), (data / "cross").rename(data / "test")], "no train/"),
         (lambda data: [(data / "disc").rename(data / "train"), (data / "cross").rename(data / "test")], "no class"),
+        (lambda data: (data / "pears").symlink_to("raw/pears"), "pears is a link to nothing"),
+        (lambda data: write_shapes(data / "test", ["disc"], 1), "unclear which folders"),
+        (lambda data: write_shapes(data / "train", ["disc", "cross"], 1), "unclear which folders"),
+        (
+            lambda data: [write_shapes(data / p, s, 2) for p, s in (("train", ["disc", "ring"]), ("val", ["disc"]))],
+            "lacks ring",
+        ),
         (shutil.rmtree, "is not a folder"),
     ],
 )
@@ -95,3 +103,16 @@ def test_unusable_data_is_named_before_training(data, change, cause, tmp_path):
 def test_a_folder_of_other_things_is_never_the_output(data):
     with pytest.raises(ModelError, match="not part of a model"):
         train(data, data)
+    with pytest.raises(OpensetError, match="among the class folders"):
+        train(data, data / "model")
+
+
+def test_decoded_images_are_not_held_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr("openset_training.dataset.usable_cores", lambda: 1)  # Each core reads a few batches ahead.
+    data, console = write_shapes(tmp_path, ("disc", "cross"), 300), Console(quiet=True)
+    with tempfile.TemporaryFile() as file:
+        tracemalloc.start()
+        load_dataset(data, list_examples(data, console), PixelStore(file, 128), console)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < file.tell() / 4

@@ -7,10 +7,11 @@ import sys
 import numpy as np
 import pytest
 
-from openset import Recognizer
+from openset import OpensetError, Recognizer
 from openset.cli import main
 from openset_training import train
 from openset_training.evaluation.measures import auroc
+from tests.colour_model import write_colour_model
 from tests.live_server import live_server
 from tests.shapes import KNOWN_SHAPES, SMALL_AND_QUICK, write_shapes
 
@@ -96,3 +97,22 @@ def test_val_calibrates_without_its_copies_of_training_images(tmp_path, capsys):
     assert "look like training images" in notes
     assert "never-opened" not in notes
     assert 19 <= json.loads((tmp_path / "model" / "manifest.json").read_text())["calibration"]["size"] <= 30
+
+
+def test_very_unequal_classes_are_all_learned_and_the_small_ones_named(tmp_path):
+    for shape, count in (("disc", 150), ("cross", 6), ("stripes", 1)):
+        write_shapes(tmp_path / "data", [shape], count)
+    summary = train(tmp_path / "data", tmp_path / "model", quiet=True, **SMALL_AND_QUICK)
+    crosses = sorted(write_shapes(tmp_path / "new", ["cross"], 20, seed=1).glob("*/*"))
+    assert np.mean([v.closest == "cross" for v in Recognizer.load(summary.folder).predict_each(crosses)]) > 0.8
+    assert "more often: stripes" in str(summary)
+    with pytest.raises(OpensetError, match="earlier refit data"):
+        train(tmp_path / "data", tmp_path / "model", refit_data=False)
+
+
+def test_a_model_whose_refit_data_was_deleted_can_still_be_gone_back_to(shapes_copy):
+    version = Recognizer.load(shapes_copy).model_id.version
+    next(shapes_copy.glob("refit-*")).unlink()
+    write_colour_model(shapes_copy)
+    assert main(["rollback", str(shapes_copy)]) == 0
+    assert Recognizer.load(shapes_copy).model_id.version == version

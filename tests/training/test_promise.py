@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from openset.calibration import MAX_KNOTS, Calibration
-from openset_training.adaptation import adapt, anchor_weight, estimate_caught
+from openset_training.adaptation import adapt, anchor_weight, estimate_caught, has_handed_classes, mirror_sample
 from openset_training.arrays import unit_length
 from openset_training.console import Console
 from openset_training.head_fitting import fit_heads
@@ -100,3 +100,14 @@ def test_settings_follow_the_data_unless_they_are_given():
     assert adapt(far, HeadSettings()) == HeadSettings()
     assert adapt(noisy, HeadSettings()).shrinkage < 0.8
     assert adapt(noisy, HeadSettings(), given={"shrinkage"}).shrinkage == 0.8
+
+
+def test_classes_that_are_each_others_mirror_image_are_noticed():
+    rng = np.random.default_rng(0)
+    left, other = 2 * rng.normal(size=(2, 24))
+    # Reversing a vector stands for mirroring its image.
+    for centres, handed in (([left, left[::-1]], True), ([left + left[::-1], other + other[::-1]], False)):
+        embeddings, labels = scenes(rng, np.array(centres), 20, shots=1)
+        rows = rows_of(embeddings, labels, np.arange(40))
+        sample = mirror_sample(rows)
+        assert has_handed_classes(rows, sample, embeddings[sample, ::-1], 2) == handed

@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 from openset_training.apah.approaches import apah_score
 from openset_training.apah.fitting import fit_field
 from openset_training.arrays import Floats, Integers, class_means, unit_length
+from openset_training.dics_refit import fit_projection
 from openset_training.heads import HeadSettings
 from openset_training.lookalikes import FOLD_COUNT
 from openset_training.refit_data import Rows
@@ -19,6 +20,7 @@ _SHARPNESSES = (2.0, 3.0, 5.0)
 _RIVAL_WEIGHTS = (-0.3, 0.0, 0.15)
 _MAX_IMAGES = 900
 _MAX_CLASSES = 45
+_MIRRORED_A_CLASS = 8
 # Few classes make a noisy trial, so other settings must win clearly: by this much AUROC, after two standard errors.
 _MARGIN = 0.01
 
@@ -35,6 +37,22 @@ def anchor_weight(rows: Rows, class_count: int) -> float:
     means = unit_length(class_means(rows.embeddings, rows.labels, class_count))
     to_nearest_class = 1 - np.partition(means @ means.T, -2, axis=1)[:, -2]
     return round(float(np.interp(to_nearest_class.mean(), (0.12, 0.3), (3, 10))), 1)
+
+
+def mirror_sample(rows: Rows) -> Integers:
+    """A few images of each class, for `has_handed_classes`."""
+    return np.concatenate(
+        [np.flatnonzero(rows.labels == label)[:_MIRRORED_A_CLASS] for label in np.unique(rows.labels)]
+    )
+
+
+def has_handed_classes(rows: Rows, sample: Integers, mirrored: Floats, class_count: int) -> bool:
+    """Whether a mirror turns most of some class into one other class, as it does left and right."""
+    projection = fit_projection(rows.embeddings, rows.labels, class_count)
+    labels, plain = rows.labels[sample], (rows.embeddings[sample] @ projection).argmax(1)
+    turned = (mirrored @ projection).argmax(1)
+    pairs, counts = np.unique(np.c_[labels, turned][(plain == labels) & (turned != labels)], axis=0, return_counts=True)
+    return bool((counts > 0.7 * np.bincount(labels)[pairs[:, 0]]).any())
 
 
 def adapt(rows: Rows, start: HeadSettings, given: Collection[str] = ()) -> HeadSettings:

@@ -1,4 +1,4 @@
-"""Random views of a batch of images. No crop or shift is mirrored: left and right may tell two classes apart."""
+"""Random views of a batch of images."""
 
 import torch
 from torch import Tensor
@@ -23,6 +23,10 @@ def random_crops(pixels: Tensor) -> Tensor:
     planes = pixels.permute(0, 3, 1, 2).float()
     grid = affine_grid(transforms, list(planes.shape), align_corners=False)
     return grid_sample(planes, grid, padding_mode="border", align_corners=False).permute(0, 2, 3, 1)
+
+
+def random_mirrors(pixels: Tensor) -> Tensor:
+    return pixels.flip(2).where((torch.rand(len(pixels), 1, 1, 1) < 0.5).to(pixels.device), pixels)
 
 
 def random_shifts(pixels: Tensor) -> Tensor:

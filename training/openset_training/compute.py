@@ -47,13 +47,15 @@ def resized(pixels: Tensor, size: int) -> Tensor:
 
 
 @torch.no_grad()
-def embed_stored(embedder: Embedder, pixels: PixelStore, rows: Integers, console: Console, title: str) -> Floats:
+def embed_stored(
+    embedder: Embedder, pixels: PixelStore, rows: Integers, console: Console, title: str, mirrored: bool = False
+) -> Floats:
     device = best_device()
     embedder.to(device).eval()
     batches = np.array_split(rows, len(rows) // (128 if device.type == "cuda" else 16) + 1)
-    with half_precision(device):
-        embeddings = [
-            embedder(resized(torch.from_numpy(pixels.read(batch)).to(device), embedder.size)).cpu()
-            for batch in console.progress(batches, title)
-        ]
+    embeddings = []
+    for batch in console.progress(batches, title):
+        views = resized(torch.from_numpy(pixels.read(batch)).to(device), embedder.size)
+        with half_precision(device):
+            embeddings.append(embedder(views.flip(2) if mirrored else views).cpu())
     return torch.cat(embeddings).numpy()

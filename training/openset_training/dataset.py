@@ -11,11 +11,12 @@ import numpy as np
 from openset.batching import map_batches
 from openset.cores import usable_cores
 from openset.errors import DataError, ImageError
-from openset.images import ImageSource, Pixels, find_images, infer_white_level, to_pixels
+from openset.images import ImageSource, Pixels, infer_white_level, to_pixels
 from openset.manifest import FOREIGN, Preprocessing
+from openset.text import some
 from openset_training.arrays import FOREIGN_LABEL, Integers, Mask
 from openset_training.console import Console
-from openset_training.layout import class_folders, loose_images, parts_of
+from openset_training.layout import class_folders, foreign_beside_parts, loose_note, parts_of
 from openset_training.pixel_store import PixelStore
 
 
@@ -45,18 +46,27 @@ def list_examples(data: Path, console: Console) -> list[Example]:
         raise DataError(f"{data} holds {' and '.join(f'{part}/' for part in parts)} but no train/ folder.")
     root = parts.get("train", data)
     classes = class_folders(root)
-    if parts and (data / FOREIGN).is_dir():
-        classes[FOREIGN] = [*classes.get(FOREIGN, []), *find_images(data / FOREIGN)]
+    if parts:
+        classes[FOREIGN] = classes.get(FOREIGN, []) + foreign_beside_parts(data)
     _check_classes(root, {name: len(paths) for name, paths in classes.items()})
-    if loose := loose_images(root):
-        console.note(f"Left out {len(loose)} image(s) that are in no class folder, such as {loose[0]}")
+    if note := loose_note(root):
+        console.note(note)
     examples = [Example(path, name, False) for name, paths in classes.items() for path in paths]
-    for name, paths in (class_folders(parts["val"]) if "val" in parts else {}).items():
-        if name in classes and name != FOREIGN:
-            examples += [Example(path, name, True) for path in paths]
-        else:
-            console.note(f"Left out {parts['val'] / name}: only the known classes calibrate.")
-    return examples
+    return examples + (_val_examples(parts["val"], classes.keys() - {FOREIGN}, console) if "val" in parts else [])
+
+
+def _val_examples(val: Path, known: set[str], console: Console) -> list[Example]:
+    folders = {name: paths for name, paths in class_folders(val).items() if paths}
+    if note := loose_note(val):
+        console.note(note)
+    if others := sorted(folders.keys() - known):
+        console.note(f"Left out of {val}, as only the known classes calibrate: {some(others)}")
+    missing = sorted(known - folders.keys())
+    if len(known) / 2 <= len(missing) < len(known):
+        raise DataError(f"{val} would set the threshold for every class, but lacks {some(missing)}. Fill or remove it.")
+    if missing:
+        console.note(f"{val} has no images of {some(missing)}.")
+    return [Example(path, name, True) for name, paths in folders.items() if name in known for path in paths]
 
 
 def load_dataset(data: Path, examples: list[Example], pixels: PixelStore, console: Console) -> Dataset:

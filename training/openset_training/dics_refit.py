@@ -39,8 +39,9 @@ def fit_projection(vectors: Floats, labels: Integers, class_count: int) -> Float
 
 def fit_open_set_layer(projections: Floats, labels: Integers, rho: float, closed_set_weight: float) -> Layer:
     """The K+1 layer over out-of-sample projections, by Eq. 5."""
-    stride = len(labels) // _MAX_ROWS + 1
-    features, truth = torch.from_numpy(projections[::stride].copy()), torch.from_numpy(labels[::stride].copy())
+    natives = _at_most(np.flatnonzero(labels != FOREIGN_LABEL), _MAX_ROWS)
+    sample = np.concatenate([natives, _at_most(np.flatnonzero(labels == FOREIGN_LABEL), len(natives))])
+    features, truth = torch.from_numpy(projections[sample]), torch.from_numpy(labels[sample])
     class_count = features.shape[1]
     known = truth != FOREIGN_LABEL
     scale = min(range(8, 21, 2), key=lambda scale: float(cross_entropy(scale * features[known], truth[known])))
@@ -58,6 +59,10 @@ def fit_open_set_layer(projections: Floats, labels: Integers, rho: float, closed
         for parameter, gradient in zip(parameters, gradients, strict=True):
             parameter.data -= 0.5 * gradient
     return Layer(open_set.weight.detach().numpy().T, open_set.bias.detach().numpy())
+
+
+def _at_most(rows: Integers, count: int) -> Integers:
+    return rows[:: len(rows) // (count + 1) + 1]
 
 
 def _linear(weight: Tensor, bias: Tensor) -> nn.Linear:

@@ -36,19 +36,6 @@ _MIN_STEPS_AN_EPOCH = 12
 _SMALL_BATCH = 32
 # Fewer images than this are soon learned by heart, and show the network nothing of the rest of the world.
 _FEW_IMAGES = 500
-_SMOOTHNESS_AN_IMAGE = 0.03
-
-
-def smoothed_to_size(recipe: Recipe, labels: Integers) -> Recipe:
-    """Training images fill the gaps between this network's classes, and a field that fits them all is flat there.
-
-    A smooth one follows their density. The smallest class sets the limit, or its field would stay below the others.
-    """
-    smoothness = round(_SMOOTHNESS_AN_IMAGE * int(np.bincount(labels).min()), 2)
-    field = recipe.heads.field.model_copy(update={"smoothness": smoothness})
-    return recipe.model_copy(
-        update={"heads": recipe.heads.model_copy(update={"field": field, "follows_density": True})}
-    )
 
 
 def train_from_scratch(embedder: Embedder, lesson: Lesson, recipe: Recipe, console: Console) -> Layer:

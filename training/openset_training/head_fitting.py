@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from openset.calibration import Calibration
-from openset.errors import DataError, ModelError
+from openset.errors import DataError
 from openset_training.apah.fitting import fit_field
 from openset_training.arrays import FOREIGN_LABEL
 from openset_training.console import Console
@@ -47,8 +47,6 @@ def fit_heads(data: RefitData, class_count: int, settings: HeadSettings, console
     field = fit_field(vectors, fitted.labels, class_count, settings.field, np.random.default_rng(settings.seed))
     field = replace(field, psi=field.psi * held_out.gains.repeat(field.fields_per_class))
     if alone:
-        if len(data.trained_bias) != class_count + 1:
-            raise ModelError("A model that rejects with DICS alone cannot change its classes. Train it again.")
         open_set = Layer(data.trained_weight, data.trained_bias)
     else:
         top = fit_open_set_layer(

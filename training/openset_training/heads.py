@@ -13,10 +13,11 @@ from openset.schema import Record
 from openset_training.apah.approaches import apah_score
 from openset_training.apah.field import Field
 from openset_training.apah.settings import FieldSettings
-from openset_training.arrays import Floats
+from openset_training.arrays import Floats, Integers
 from openset_training.dics_refit import Layer
 from openset_training.whitening import whiten
 
+_SMOOTHNESS_AN_IMAGE = 0.03
 POTENTIAL_TO_LOGIT = 12.0
 """Under approach C the potentials, and not DICS, share out the probability that DICS leaves to the known classes."""
 
@@ -31,6 +32,15 @@ class HeadSettings(Record):
     rho: float = Setting(default=0.1, ge=0, lt=1, description="DICS's share of atypical images.")
     closed_set_weight: float = Setting(default=1.0, ge=0, description="DICS's λ.")
     seed: int = Setting(default=0, ge=0)
+
+    def smoothed_to_size(self, labels: Integers) -> Self:
+        """A network from scratch fills the gaps between its classes, and a field that fits every image is flat there.
+
+        A smooth one follows their density. The smallest class sets the limit, or its field would stay below the others.
+        """
+        smoothness = round(_SMOOTHNESS_AN_IMAGE * int(np.bincount(labels).min()), 2)
+        field = self.field.model_copy(update={"smoothness": smoothness})
+        return self.model_copy(update={"field": field, "follows_density": True})
 
     @model_validator(mode="after")
     def _has_apah_rejector(self) -> Self:

@@ -25,11 +25,21 @@ def parts_of(data: Path) -> dict[Part, Path]:
     """The train, val and test folders of `data`; empty if it holds class folders itself."""
     folders = _subfolders(data)
     parts = {_PARTS[folder.name.lower()]: folder for folder in folders if folder.name.lower() in _PARTS}
-    others = [folder for folder in folders if folder not in parts.values()]
-    # One such name among other image folders is a class, as "train" is among vehicles.
-    if len(parts) == 1 and any(_holds_images(folder) and class_name(folder.name) != FOREIGN for folder in others):
-        return {}
+    others = [folder for folder in folders if folder not in parts.values() and class_name(folder.name) != FOREIGN]
+    if len(parts) == 1 and (other := next(filter(_holds_images, others), None)):
+        ((part, folder),) = parts.items()
+        if part == "train" and loose_images(folder):
+            return {}  # A class, as it is among vehicles.
+        raise DataError(
+            f"{data} holds {folder.name}/ beside {other.name}/, so it is unclear which folders are the classes. Keep "
+            "the class folders in train/, with only val/ and test/ beside it."
+        )
     return parts
+
+
+def foreign_beside_parts(data: Path) -> list[Path]:
+    folders = [folder for folder in _subfolders(data) if class_name(folder.name) == FOREIGN]
+    return [path for folder in folders for path in find_images(folder)]
 
 
 def class_folders(folder: Path) -> dict[str, list[Path]]:
@@ -53,10 +63,18 @@ def loose_images(folder: Path) -> list[Path]:
     return [path for path in find_images(folder) if path.parent == folder]
 
 
+def loose_note(folder: Path) -> str | None:
+    loose = loose_images(folder)
+    return f"Left out {len(loose)} image(s) that are in no class folder, such as {loose[0]}" if loose else None
+
+
 def _subfolders(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder.")
-    return sorted(path for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name))
+    visible = sorted(path for path in folder.iterdir() if not is_hidden(path.name))
+    if broken := [path for path in visible if not path.exists()]:
+        raise DataError(f"{broken[0]} is a link to nothing. Mend it or remove it.")
+    return [path for path in visible if path.is_dir()]
 
 
 def _holds_images(folder: Path) -> bool:

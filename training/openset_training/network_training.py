@@ -15,7 +15,7 @@ from openset_training.console import Console
 from openset_training.cross_fit import cross_fit
 from openset_training.dataset import Dataset
 from openset_training.dics_refit import Layer
-from openset_training.from_scratch import smoothed_to_size, train_from_scratch
+from openset_training.from_scratch import train_from_scratch
 from openset_training.lookalikes import IN_FEATURES, IN_PIXELS
 from openset_training.networks.backbones import build_embedder
 from openset_training.networks.embedder import Embedder
@@ -53,8 +53,8 @@ def plan_training(
     if recipe.epochs:
         rows = choose_tuned(rows, seed)
     if not recipe.pretrained:
-        labels = rows.labels[rows.roles == Role.FIT]
-        return Plan(recipe if "smoothness" in given else smoothed_to_size(recipe, labels), rows, positions)
+        smoothed = recipe.heads.smoothed_to_size(rows.labels[rows.roles == Role.FIT])
+        return Plan(recipe if "smoothness" in given else recipe.model_copy(update={"heads": smoothed}), rows, positions)
 
     console.status("Choosing settings from the images")
     fit = rows[rows.roles == Role.FIT]
@@ -62,6 +62,12 @@ def plan_training(
     if recipe.epochs and "epochs" not in given:
         enough = max(round(_ENOUGH_VIEWS / rows.tuned_on.sum()), 2)
         recipe = recipe.model_copy(update={"epochs": min(recipe.epochs, enough)})
+    if recipe.epochs and recipe.mirrored:
+        sample = adaptation.mirror_sample(fit)
+        stored = positions[rows.roles == Role.FIT][sample]
+        mirrored = embed_stored(embedder, dataset.pixels, stored, console, "In a mirror", mirrored=True)
+        handed = adaptation.has_handed_classes(fit, sample, mirrored, len(dataset.classes))
+        recipe = recipe.model_copy(update={"mirrored": not handed})
     if recipe.anchor_weight is None:
         recipe = recipe.model_copy(update={"anchor_weight": adaptation.anchor_weight(fit, len(dataset.classes))})
     if recipe.epochs and 0 < (~fit.tuned_on).sum() < ENOUGH_KEPT_IMAGES:

@@ -25,6 +25,7 @@ class Changes(TypedDict, total=False):
     anchor_size: int
     anchor_weight: float
     tuned_blocks: int
+    mirrored: bool
     width: int
     turned_share: float
     int8: bool

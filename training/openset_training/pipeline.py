@@ -13,7 +13,7 @@ import torch
 from openset.batching import map_batches
 from openset.cores import usable_cores
 from openset.errors import DataError, ImageError, OpensetError
-from openset.folder import check_writable, writing
+from openset.folder import check_writable, nearest_existing, writing
 from openset.images import ImageSource, Pixels, to_pixels
 from openset.manifest import DEFAULT_THRESHOLD, Preprocessing
 from openset.runtime import open_session, run_network
@@ -26,6 +26,7 @@ from openset_training.dataset import list_examples, load_dataset
 from openset_training.export.checks import check_network
 from openset_training.export.network import ExportedNetwork, export_network
 from openset_training.head_fitting import fit_heads
+from openset_training.layout import parts_of
 from openset_training.network_training import plan_training, train_network
 from openset_training.networks.backbones import build_embedder
 from openset_training.networks.embedder import Embedder
@@ -59,10 +60,11 @@ def train(
         raise OpensetError(f"The threshold is a rate between 0 and 1, not {threshold}.")
     if recipe.heads.field.rule == "sign" and threshold != DEFAULT_THRESHOLD:
         raise OpensetError("The sign rule takes no threshold: it rejects where no potential is above zero.")
-    check_writable(out)
+    _check_out(data, out, refit_data)
     examples = list_examples(data, console)
 
-    with seeded(seed), tempfile.TemporaryFile() as file:
+    # Beside the model, because the usual temporary folder is often in memory.
+    with seeded(seed), tempfile.TemporaryFile(dir=nearest_existing(out)) as file:
         dataset = load_dataset(data, examples, PixelStore(file, recipe.stored_size), console)
         recipe.heads.field.check_class_count(len(dataset.classes))
         embedder = build_embedder(recipe, recipe.size, weights)
@@ -86,6 +88,14 @@ def train(
     threshold = manifest.threshold
     caught = estimate_caught(plan.rows[rows.roles == Role.FIT], recipe.heads, threshold) if recipe.pretrained else None
     return Summary(out, manifest, recipe, rows, fitted, caught, dataset.skipped, time.monotonic() - started)
+
+
+def _check_out(data: Path, out: Path, refit_data: bool) -> None:
+    check_writable(out)
+    if out.resolve().is_relative_to(parts_of(data).get("train", data).resolve()):
+        raise OpensetError(f"{out} is among the class folders, and would be taken for one. Choose another --out.")
+    if not refit_data and any(out.glob("refit-*")):
+        raise OpensetError(f"{out} would keep its earlier refit data, for `rollback`. Choose a new folder.")
 
 
 def _export_and_embed(

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from openset.schema import Record
-from openset_training.apah.fitting import FieldSettings
+from openset_training.apah.settings import FieldSettings
 from openset_training.heads import HeadSettings
 
 SMALL_CNN = "small_cnn"
@@ -18,6 +18,8 @@ class Recipe(Record):
     anchor_size: int = Field(default=0, ge=0, description="The input side of the frozen anchor, if above `size`.")
     anchor_weight: float | None = Field(default=None, ge=0, description="None chooses it from the images.")
     tuned_blocks: int | None = Field(default=None, ge=1, description="Tune only so many last blocks of a transformer.")
+    mirrored: bool = Field(default=False, description="Mirror half the views, unless that turns a class into another.")
+    logit_scale: float = Field(default=16, gt=0, description="Of DICS's cosine layers, while a network is tuned.")
     width: int = Field(default=40, ge=4, le=256, description="The channels of the small CNN's first block.")
     turned_share: float = Field(default=0.4, ge=0, lt=1, description="The small CNN's share of turned views.")
     int8: bool = Field(default=True, description="Export a transformer in int8, if its embeddings stay the same.")
@@ -35,7 +37,13 @@ class Recipe(Record):
 
 PRESETS = {
     "balanced": Recipe(
-        backbone="vit_small_patch14_dinov2.lvd142m", size=112, anchor_size=168, epochs=4, learning_rate=1.5e-5
+        backbone="vit_small_patch14_dinov2.lvd142m",
+        size=112,
+        anchor_size=168,
+        epochs=4,
+        learning_rate=1.5e-5,
+        mirrored=True,
+        logit_scale=8,
     ),
     "fast": Recipe(backbone="mobilenetv3_large_100.ra_in1k", size=192, epochs=4, learning_rate=5e-5),
     "accurate": Recipe(

@@ -55,4 +55,7 @@ def choose_tuned(rows: Rows, seed: int) -> Rows:
         if kept.sum() > _MAX_KEPT_IMAGES:
             groups = np.random.default_rng(seed).permutation(np.unique(rows.groups[kept]))
             kept &= np.isin(rows.groups, groups[: len(groups) * _MAX_KEPT_IMAGES // kept.sum()])
+    # Examples of foreign images must not crowd the classes out of the batches. The rejectors still get them all.
+    foreign = np.random.default_rng(seed).permutation(np.flatnonzero(rows.roles == Role.FOREIGN))
+    kept[foreign[(rows.roles == Role.FIT).sum() :]] = True
     return replace(rows, tuned_on=~set_aside & ~kept)

@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from openset.manifest import Manifest
-from openset.text import printable
+from openset.text import printable, some
 from openset_training.head_fitting import FittedHeads
 from openset_training.recipes import Recipe
 from openset_training.refit_data import Role, Rows
 
-_CLASSES_NAMED = 12
 _FEW_IMAGES = 5
 
 
@@ -34,7 +33,7 @@ class Summary:
         foreign = int((self.rows.roles == Role.FOREIGN).sum())
         lines = [
             f"Trained {manifest.name} (version {manifest.version()}) in {self.seconds:.0f} s.",
-            f"  Classes    {len(counts)}: {_some(list(manifest.classes))}",
+            f"  Classes    {len(counts)}: {some(list(manifest.classes))}",
             f"  Images     {counts.sum()}, {counts.min()} to {counts.max()} a class"
             + (f"; {foreign} foreign examples" if foreign else "")
             + (f"; {self.skipped} left out, as noted above" if self.skipped else ""),
@@ -56,7 +55,7 @@ class Summary:
                 " Unrelated images are caught more often."
             )
         if few := [name for name, count in zip(manifest.classes, counts, strict=True) if count < _FEW_IMAGES]:
-            lines.append(f"  With under {_FEW_IMAGES} images, these will be turned away more often: {_some(few)}")
+            lines.append(f"  With under {_FEW_IMAGES} images, these will be turned away more often: {some(few)}")
         lines += ["Serve it with:", f"  openset serve {shlex.quote(str(self.folder))}"]
         return "\n".join(map(printable, lines))
 
@@ -74,8 +73,3 @@ class Summary:
             f"{len(heads.field.points)} control points, sharpness {settings.field.sharpness:g}, "
             f"rival weight {settings.field.rival_weight:g}, shrinkage {settings.shrinkage:g}"
         ) + "".join(f", {name} {value}" for name, value in settings.field.variant().items())
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _CLASSES_NAMED} more" if len(names) > _CLASSES_NAMED else ""
-    return ", ".join(names[:_CLASSES_NAMED]) + more

@@ -13,7 +13,7 @@ from torch import nn
 
 from openset.errors import OpensetError
 from openset_training.arrays import Floats, Integers, class_means
-from openset_training.augmentation import random_crops
+from openset_training.augmentation import random_crops, random_mirrors
 from openset_training.compute import best_device, half_precision, resized
 from openset_training.console import Console
 from openset_training.dics import CosineLayer, Dics
@@ -60,9 +60,9 @@ def open_set_layer(dics: Dics) -> Layer:
 def _start_dics(lesson: Lesson, recipe: Recipe) -> Dics:
     assert lesson.embeddings is not None
     means = torch.from_numpy(class_means(lesson.embeddings, lesson.labels, lesson.class_count))
-    open_set = CosineLayer(torch.cat([means.mean(0, keepdim=True), means]))
-    heads = recipe.heads
-    dics = Dics(open_set, CosineLayer(means), torch.from_numpy(lesson.labels), heads.rho, heads.closed_set_weight)
+    open_set = CosineLayer(torch.cat([means.mean(0, keepdim=True), means]), recipe.logit_scale)
+    closed_set, heads = CosineLayer(means, recipe.logit_scale), recipe.heads
+    dics = Dics(open_set, closed_set, torch.from_numpy(lesson.labels), heads.rho, heads.closed_set_weight)
     dics.score(torch.from_numpy(lesson.embeddings), torch.arange(len(lesson.labels)))
     return dics
 
@@ -84,7 +84,7 @@ def _run_epochs(embedder: Embedder, dics: Dics, lesson: Lesson, recipe: Recipe, 
             batches = np.array_split(torch.randperm(count).numpy(), batches_an_epoch)
         batch = batches.pop()
         views = random_crops(torch.from_numpy(lesson.pixels.read(lesson.rows[batch])).to(device))
-        views = resized(views, embedder.size)
+        views = resized(random_mirrors(views) if recipe.mirrored else views, embedder.size)
         with half_precision(device):
             embeddings = embedder(views)
         loss = dics.loss(embeddings, torch.from_numpy(batch).to(device))

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from openset.errors import DataError
 from openset.manifest import FOREIGN
-from openset_training.layout import class_folders, loose_images, parts_of
-
-_NAMES_SHOWN = 5
+from openset.text import some
+from openset_training.layout import class_folders, loose_note, parts_of
 
 
 @dataclass(frozen=True)
@@ -36,22 +35,17 @@ def find_labelled(data: Path, classes: Sequence[str]) -> LabelledImages:
 def _notes(root: Path, folders: list[str], classes: Sequence[str]) -> Iterator[str]:
     missing, others = sorted(set(classes) - set(folders)), sorted(set(folders) - set(classes))
     if len(others) == len(folders) and others != [FOREIGN]:
-        yield f"No folder is named after a class, so every image counts as foreign. The classes are {_some(classes)}."
+        yield f"No folder is named after a class, so every image counts as foreign. The classes are {some(classes)}."
     elif missing and others != folders:
-        yield f"{len(missing)} of the model's {len(classes)} classes have no images here: {_some(missing)}."
+        yield f"{len(missing)} of the model's {len(classes)} classes have no images here: {some(missing)}."
     spellings = {_spelling(name): name for name in missing}
     if near := [f"{name} ({spellings[_spelling(name)]})" for name in others if _spelling(name) in spellings]:
-        yield f"Counted as foreign, though named almost like a class: {_some(near)}."
+        yield f"Counted as foreign, though named almost like a class: {some(near)}."
     if not others:
         yield "Every folder is a known class. Add a folder of other things to measure how many are caught."
-    if loose := loose_images(root):
-        yield f"Left out {len(loose)} image(s) that are in no class folder, such as {loose[0].name}."
+    if note := loose_note(root):
+        yield note
 
 
 def _spelling(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold())) or name
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

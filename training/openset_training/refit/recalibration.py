@@ -12,7 +12,7 @@ from openset_training.arrays import Floats, Integers, Mask
 from openset_training.console import Console
 from openset_training.embedded import answer, embed_files
 from openset_training.head_fitting import ENOUGH_CALIBRATION_IMAGES
-from openset_training.layout import class_folders, loose_images, parts_of
+from openset_training.layout import class_folders, loose_note, parts_of
 from openset_training.lookalikes import has_lookalike
 from openset_training.publishing import threshold_for
 from openset_training.recipes import SMALL_CNN
@@ -41,7 +41,10 @@ def calibrate(model: _PathLike, data: _PathLike, *, out: _PathLike | None = None
         if old.files.refit:
             fresh = _unlike_training(revision, embeddings, labels, names, console)
             names, labels, embeddings = [names[row] for row in np.flatnonzero(fresh)], labels[fresh], embeddings[fresh]
-            stored = revision.data.rows[revision.data.rows.roles != Role.CALIBRATION]
+            stored = revision.data.rows
+            # Too few new images must not push out an earlier set, which may be all that the network has not seen.
+            if len(labels) >= ENOUGH_CALIBRATION_IMAGES:
+                stored = stored[stored.roles != Role.CALIBRATION]
             added = new_rows(stored, embeddings, labels, names, Role.CALIBRATION, revision.settings.seed)
             refit = replace(revision.data, rows=stored + added)
         else:
@@ -49,7 +52,7 @@ def calibrate(model: _PathLike, data: _PathLike, *, out: _PathLike | None = None
 
         before = answer(revision.recognizer, embeddings)
         calibration = own = Calibration.fit(before.raw_scores)
-        if refit and _needs_training_images(refit):
+        if refit and (len(labels) < ENOUGH_CALIBRATION_IMAGES or _lacks_an_added_class(refit)):
             calibration = revision.fit(refit, len(old.classes), console).calibration
         threshold = threshold_for(revision.settings, calibration, old.threshold)
         calibrated = old.model_copy(update={"calibration": calibration, "threshold": threshold})
@@ -74,8 +77,8 @@ def _labelled_images(data: Path, classes: tuple[str, ...], console: Console) -> 
     folders = class_folders(root)
     if others := [name for name in folders if name not in classes]:
         console.note(f"Left out, as only the model's classes calibrate: {', '.join(others)}")
-    if loose := loose_images(root):
-        console.note(f"Left out {len(loose)} image(s) that are in no class folder, such as {loose[0]}")
+    if note := loose_note(root):
+        console.note(note)
     labels = [label for label, name in enumerate(classes) for _ in folders.get(name, ())]
     if not labels:
         raise DataError(f"{root} has no images in a folder named after one of the classes, such as {classes[0]!r}.")
@@ -99,8 +102,8 @@ def _unlike_training(
     return ~leaked
 
 
-def _needs_training_images(data: RefitData) -> bool:
+def _lacks_an_added_class(data: RefitData) -> bool:
     """Whether every later refit will calibrate on training images too, as it does for an added class with no other."""
     rows = data.rows
     given = rows.labels[rows.roles == Role.CALIBRATION]
-    return len(given) < ENOUGH_CALIBRATION_IMAGES or not np.isin(rows.labels[rows.added], given).all()
+    return not np.isin(rows.labels[rows.added], given).all()

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from openset.cores import usable_cores
 from openset.errors import ModelError
-from openset.folder import PREVIOUS, Writer, check_writable, read_file, read_manifest, stored_file, writing
+from openset.folder import PREVIOUS, Writer, check_writable, read_file, read_graphs, read_manifest, stored_file, writing
 from openset.manifest import Files, Manifest
 from openset.recognizer import Recognizer
 from openset.text import printable
@@ -18,7 +18,7 @@ from openset_training.console import Console
 from openset_training.head_fitting import FittedHeads, fit_heads
 from openset_training.heads import HeadSettings
 from openset_training.refit.superseded import without_superseded
-from openset_training.refit_data import RefitData
+from openset_training.refit_data import RefitData, Role
 
 
 class Revision:
@@ -26,8 +26,7 @@ class Revision:
         self.source, self.target, self._held = source, target, held
         self.manifest: Manifest = read_manifest(source)
         self.name = self.manifest.name if held else printable(target.resolve().name)
-        self.network = read_file(source, self.manifest.files.network)
-        self.heads = read_file(source, self.manifest.files.heads)
+        self.network, self.heads = read_graphs(source, self.manifest)
 
     @cached_property
     def recognizer(self) -> Recognizer:
@@ -42,9 +41,12 @@ class Revision:
         return HeadSettings.model_validate(self.manifest.training.get("heads", {}))
 
     def fit(self, data: RefitData, class_count: int, console: Console) -> FittedHeads:
+        settings = self.settings
+        if settings.follows_density:
+            settings = settings.smoothed_to_size(data.rows.labels[data.rows.roles == Role.FIT])
         # The service is often busy on the same cores, and BLAS threads that wait for each other then triple the time.
         with threadpool_limits(max(usable_cores() // 2, 1)):
-            return fit_heads(without_superseded(data), class_count, self.settings, console)
+            return fit_heads(without_superseded(data), class_count, settings, console)
 
     def writing(self) -> AbstractContextManager[Writer]:
         return nullcontext(self._held) if self._held else writing(self.target)

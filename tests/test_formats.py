@@ -1,0 +1,28 @@
+"""Model folders as released versions wrote them, in tests/formats/. They are never regenerated."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from openset import Recognizer
+from openset.manifest import FORMAT_VERSION
+from openset_training import add_class
+from tests.shapes import write_shapes
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_released_folder_keeps_its_verdicts_and_still_learns(version, tmp_path):
+    kept = FORMATS / str(version)
+    model = shutil.copytree(kept / "model", tmp_path / "model")
+    recognizer = Recognizer.load(model)
+    for name, (label, score) in json.loads((kept / "verdicts.json").read_text()).items():
+        verdict = recognizer.predict(kept / name)
+        assert (verdict.label, verdict.score) == (label, pytest.approx(score, abs=0.01))
+
+    images = sorted(write_shapes(tmp_path / "new", ["stripes"], 10).glob("*/*"))
+    add_class(model, "stripes", images, quiet=True)
+    assert Recognizer.load(model).predict(images[0]).label == "stripes"
