@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.dics.scoring import Answers, Exam
 from benchmarks.dics.splits import Split
-from benchmarks.photo_suite import link_folders
+from benchmarks.photo_suite import link_folders, spread
 from openset import Recognizer
 from openset.folder import read_file
 from openset_training import train
@@ -19,7 +19,7 @@ from openset_training.export.heads import export_heads
 from openset_training.refit_data import RefitData
 from openset_training.summary import Summary
 
-PRETRAINED_IMAGES_A_CLASS = 200
+PRETRAINED_IMAGES_A_CLASS = 40
 PRETRAINED_TEST_STRIDE = 10
 
 
@@ -49,7 +49,7 @@ def pretrained(split: Split, preset: str) -> dict:
 
 
 def _train(folder: Path, split: Split, most: int | None, **options: Any) -> Summary:
-    data = link_folders(folder / "data", split.training_images(most))
+    data = link_folders(folder / "data", {name: spread(paths, most) for name, paths in split.training_images().items()})
     return train(data, folder / "model", seed=split.number, quiet=True, **options)
 
 

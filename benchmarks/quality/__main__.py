@@ -41,7 +41,10 @@ def main() -> int:
             else:
                 results.add(split, future.result())
             print(f"{done}/{len(missing)} {job} {split}", flush=True)
-    write_tables(results)
+    if all(results.has(f"{group}/", split) for group in PEER_SHOTS for split in SPLITS):
+        write_tables(results)
+    else:
+        print("The tables are written once the peers have run on every split.")
     return int(failed)
 
 

@@ -42,7 +42,7 @@ def frozen_features(name: str, part: str) -> np.ndarray:
 
 
 def run_peers(group: str, split: Split) -> dict[str, dict[str, float]]:
-    """Measures by "group/detector: setting". A detector's threshold is set on a random fifth, then it is fitted on all."""
+    """Measures by "group/detector: setting". A threshold is set on a random fifth, before fitting on all."""
     row_of = {path: row for row, path in enumerate(flattened(images_of(split.name, "train"))[0])}
     paths, names = flattened(split.known_training_images(PEER_SHOTS[group]))
     train = torch.from_numpy(frozen_features(split.name, "train")[[row_of[path] for path in paths]])

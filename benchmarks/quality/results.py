@@ -2,6 +2,7 @@
 
 import csv
 from collections import defaultdict
+from math import nan
 from statistics import fmean
 
 from benchmarks.photo_suite import RESULTS, SETS, Split
@@ -39,9 +40,9 @@ class Results:
         partial.replace(_PATH)
 
     def by_set(self, method: str, measure: str = "auroc") -> list[float]:
-        """In per cent, the mean of each set's three splits. Raises KeyError if one has not been run."""
+        """In per cent, the mean of each set's three splits. NaN where one has not been run."""
         splits = self._rows.get(method, {})
-        return [100 * fmean(splits[str(Split(name, number))][measure] for number in (1, 2, 3)) for name in SETS]
+        return [100 * fmean(splits.get(str(Split(name, n)), {}).get(measure, nan) for n in (1, 2, 3)) for name in SETS]
 
     def mean(self, method: str, measure: str = "auroc") -> float:
         return fmean(self.by_set(method, measure))

@@ -1,5 +1,6 @@
 """The tables of docs/quality.md."""
 
+from math import isnan
 from statistics import fmean
 
 from benchmarks.doc_tables import markdown_table, write_block
@@ -23,11 +24,7 @@ _ABLATION = {
 
 def write_tables(results: Results) -> None:
     for table in (_auroc, _measures, _accuracy, _promise, _ablation, _few_images, _foreign_examples):
-        try:
-            text = markdown_table(*table(results))
-        except (KeyError, ValueError):
-            print(f"Not all of the table{table.__name__.replace('_', ' ')} has been measured yet.\n")
-            continue
+        text = markdown_table(*table(results))
         print(f"{text}\n")
         write_block("quality.md", table.__name__.lstrip("_"), text)
 
@@ -41,13 +38,15 @@ def _best_settings(results: Results, group: str = "peer") -> dict[str, str]:
 
 
 def _best_by_set(results: Results, prefix: str, measure: str = "auroc") -> list[float]:
-    if not results.methods(prefix):
-        raise KeyError(prefix)
     return [max(values) for values in zip(*(results.by_set(m, measure) for m in results.methods(prefix)), strict=True)]
 
 
 def _row(title: str, values: list[float]) -> list[str]:
-    return [title, *(f"{value:.1f}" for value in (*values, fmean(values)))]
+    return [title, *map(_cell, (*values, fmean(values)))]
+
+
+def _cell(value: float) -> str:
+    return "–" if isnan(value) else f"{value:.1f}"
 
 
 def _header(title: str) -> list[str]:
@@ -66,7 +65,7 @@ def _auroc(results: Results):
 
 def _measures(results: Results):
     return ["Mean of the sets", *_MEASURES.values()], [
-        [title, *(f"{results.mean(method, measure):.1f}" for measure in _MEASURES)]
+        [title, *(_cell(results.mean(method, measure)) for measure in _MEASURES)]
         for title, method in _contenders(results).items()
     ]
 
@@ -93,7 +92,7 @@ def _promise(results: Results):
 
 def _ablation(results: Results):
     return [*_header("AUROC"), "Accuracy"], [
-        [*_row(title, results.by_set(method)), f"{results.mean(method, 'closed_set_accuracy'):.1f}"]
+        [*_row(title, results.by_set(method)), _cell(results.mean(method, "closed_set_accuracy"))]
         for method, title in _ABLATION.items()
     ]
 
@@ -104,7 +103,7 @@ def _few_images(results: Results):
         title, peer = max(_best_settings(results, f"peer-{shots}-shot").items(), key=lambda item: results.mean(item[1]))
         for name, method in (("`balanced`", f"{shots}-shot"), (title, peer)):
             rate = results.mean(method, "false_rejection_rate")
-            rows.append([*_row(f"{shots} a class: {name}", results.by_set(method)), f"{rate:.1f}"])
+            rows.append([*_row(f"{shots} a class: {name}", results.by_set(method)), _cell(rate)])
     return [*_header("AUROC"), "False rejections"], rows
 
 
