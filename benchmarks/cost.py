@@ -32,6 +32,8 @@ def _training_images(count: int) -> dict[str, list[Path]]:
 def _measure(run: str) -> dict[str, float]:
     preset, count = run.split(":")
     data = link_folders(WORK / "data" / "cost", _training_images(int(count)))
+    if (found := len(list(data.glob("*/*")))) < int(count):
+        raise SystemExit(f"{run} needs {count} images, and {DATA} has {found} for it.")
     model = WORK / "models" / "cost" / f"{preset}-{count}"
     shutil.rmtree(model, ignore_errors=True)
     started = time.monotonic()
@@ -46,11 +48,15 @@ def _measure(run: str) -> dict[str, float]:
         recognizer.predict(image)
         times.append(time.perf_counter() - started)
     return {
-        "images": len(list(data.glob("*/*"))),
+        "images": found,
         "seconds": round(seconds),
         "peak_gigabytes": round(usage.ru_maxrss * 1024 / 1e9, 1),
         "milliseconds_an_image": round(1000 * median(times), 1),
     }
+
+
+def _order(item: tuple[str, dict[str, float]]) -> tuple[str, float]:
+    return item[0].split(":")[0], item[1]["images"]
 
 
 def main() -> None:
@@ -62,7 +68,9 @@ def main() -> None:
             results[run] = _measure(run)
             _RESULTS.write_text(json.dumps(results, indent=1) + "\n")
     header = ["Preset", "Images", "Training, s", "Peak memory, GB", "An image on one core, ms"]
-    table = markdown_table(header, [[f"`{run.split(':')[0]}`", *row.values()] for run, row in sorted(results.items())])
+    table = markdown_table(
+        header, [[f"`{run.split(':')[0]}`", *row.values()] for run, row in sorted(results.items(), key=_order)]
+    )
     print(table)
     write_block("quality.md", "cost", table)
 
