@@ -15,6 +15,7 @@ from openset.folder import read_file
 from openset_training import train
 from openset_training.arrays import Floats
 from openset_training.dics_refit import Layer
+from openset_training.embedded import answer
 from openset_training.export.heads import export_heads
 from openset_training.refit_data import RefitData
 from openset_training.summary import Summary
@@ -54,10 +55,8 @@ def _train(folder: Path, split: Split, most: int | None, **options: Any) -> Summ
 
 
 def _answers(recognizer: Recognizer, embeddings: Floats) -> Answers:
-    readout, manifest = recognizer.read_out(embeddings), recognizer.manifest
-    verdicts = [recognizer.verdict(readout, row) for row in range(len(embeddings))]
-    closest = np.array([manifest.classes.index(verdict.closest) for verdict in verdicts])
-    return Answers(closest, np.array([verdict.score for verdict in verdicts]), manifest.threshold)
+    served = answer(recognizer, embeddings)
+    return Answers(served.closest, served.scores, recognizer.manifest.threshold)
 
 
 def _without_apah(summary: Summary) -> Recognizer:

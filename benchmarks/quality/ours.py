@@ -12,6 +12,7 @@ from openset import Recognizer
 from openset.folder import read_file, read_manifest, writing
 from openset.manifest import FOREIGN
 from openset_training.console import Console
+from openset_training.embedded import answer
 from openset_training.head_fitting import fit_heads
 from openset_training.heads import HeadSettings
 from openset_training.publishing import Draft, publish
@@ -52,10 +53,8 @@ def run_variant(name: str, split: Split) -> dict[str, dict[str, float]]:
 
 
 def _measures(recognizer: Recognizer, split: Split, embeddings: np.ndarray) -> dict[str, float]:
-    readout = recognizer.read_out(embeddings)
-    verdicts = [recognizer.verdict(readout, row) for row in range(len(embeddings))]
-    closest, scores = np.array([v.closest for v in verdicts]), np.array([v.score for v in verdicts])
-    return measures(split, closest, scores, recognizer.manifest.threshold)
+    answers, manifest = answer(recognizer, embeddings), recognizer.manifest
+    return measures(split, np.array(manifest.classes)[answers.closest], answers.scores, manifest.threshold)
 
 
 def _with_dics_alone(model: Path, split: Split) -> Path:
