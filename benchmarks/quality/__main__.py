@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from benchmarks.photo_suite import SETS, SPLITS
 from benchmarks.quality.ours import VARIANTS, run_variant
 from benchmarks.quality.peers import PEER_SHOTS, frozen_features, run_peers
-from benchmarks.quality.results import Results
+from benchmarks.quality.results import ALL_SPLITS, Results
 from benchmarks.quality.tables import write_tables
 
 
@@ -17,7 +17,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="*", choices=jobs, default=jobs, help="with no name, only the tables")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
-    parser.add_argument("--splits", nargs="+", type=int, choices=(1, 2, 3), default=(1, 2, 3))
+    parser.add_argument("--splits", nargs="+", type=int, choices=ALL_SPLITS, default=ALL_SPLITS)
     parser.add_argument("--jobs", type=int, default=1, help="splits to run at once")
     arguments = parser.parse_args()
     results, failed = Results(), False
@@ -26,6 +26,7 @@ def main() -> int:
         for job in arguments.only
         for split in reversed(SPLITS)
         if split.name in arguments.sets and split.number in arguments.splits
+        if job not in VARIANTS or split.number in VARIANTS[job].splits
         if not results.has(job if job in VARIANTS else f"{job}/", split)
     ]
     for name in {split.name for job, split in missing if job in PEER_SHOTS}:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.photo_suite import WORK, Split, images_of, trained_model, training_record
+from benchmarks.quality.results import ALL_SPLITS, FIRST_SPLIT
 from benchmarks.quality.scoring import flattened, foreign_examples, measures
 from openset import Recognizer
 from openset.folder import read_file, read_manifest, writing
@@ -23,6 +24,7 @@ class Variant(NamedTuple):
     options: dict[str, Any]
     shots: int | None = None
     with_foreign: bool = False
+    splits: tuple[int, ...] = ALL_SPLITS
 
 
 # Slowest first, so that parallel jobs end together.
@@ -30,9 +32,9 @@ VARIANTS = {
     "accurate": Variant({"preset": "accurate"}),
     "balanced": Variant({}),
     "fast": Variant({"preset": "fast"}),
-    "foreign-examples": Variant({}, with_foreign=True),
-    "no-dics-loss": Variant({"rho": 0.0}),
-    "apah-alone": Variant({"epochs": 0}),
+    "foreign-examples": Variant({}, with_foreign=True, splits=FIRST_SPLIT),
+    "no-dics-loss": Variant({"rho": 0.0}, splits=FIRST_SPLIT),
+    "apah-alone": Variant({"epochs": 0}, splits=FIRST_SPLIT),
     "10-shot": Variant({}, shots=10),
     "5-shot": Variant({}, shots=5),
 }
@@ -48,7 +50,8 @@ def run_variant(name: str, split: Split) -> dict[str, dict[str, float]]:
     embeddings = np.array(list(recognizer.embed_each(flattened(images_of(split.name, "test"))[0])))
     results = {name: _measures(recognizer, split, embeddings) | json.loads(training_record(folder).read_text())}
     if name == "balanced":
-        results["dics-alone"] = _measures(Recognizer.load(_with_dics_alone(folder, split)), split, embeddings)
+        alone = _measures(Recognizer.load(_with_dics_alone(folder, split)), split, embeddings)
+        results["dics-alone"] = {measure: alone[measure] for measure in ("auroc", "oscr", "closed_set_accuracy")}
     return results
 
 
@@ -58,7 +61,7 @@ def _measures(recognizer: Recognizer, split: Split, embeddings: np.ndarray) -> d
 
 
 def _with_dics_alone(model: Path, split: Split) -> Path:
-    """What `--rejector dics` gives, without training the same network twice."""
+    """DICS's own scores on the same network. No fold was kept for them, so their threshold means nothing."""
     manifest = read_manifest(model)
     data = RefitData.read(model, manifest)
     settings = HeadSettings.model_validate({**manifest.training["heads"], "rejector": "dics"})

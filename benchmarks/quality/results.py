@@ -8,6 +8,9 @@ from statistics import fmean
 from benchmarks.photo_suite import RESULTS, SETS, Split
 
 _PATH = RESULTS / "quality.csv"
+ALL_SPLITS = (1, 2, 3)
+FIRST_SPLIT = (1,)
+"""Enough for a comparison in pairs, with the same images and seed on both sides."""
 
 
 class Results:
@@ -39,10 +42,10 @@ class Results:
             writer.writerows(rows)
         partial.replace(_PATH)
 
-    def by_set(self, method: str, measure: str = "auroc") -> list[float]:
-        """In per cent, the mean of each set's three splits. NaN where one has not been run."""
+    def by_set(self, method: str, measure: str = "auroc", numbers: tuple[int, ...] = ALL_SPLITS) -> list[float]:
+        """In per cent, the mean of each set's splits. NaN where one has not been run."""
         splits = self._rows.get(method, {})
-        return [100 * fmean(splits.get(str(Split(name, n)), {}).get(measure, nan) for n in (1, 2, 3)) for name in SETS]
+        return [100 * fmean(splits.get(str(Split(name, n)), {}).get(measure, nan) for n in numbers) for name in SETS]
 
-    def mean(self, method: str, measure: str = "auroc") -> float:
-        return fmean(self.by_set(method, measure))
+    def mean(self, method: str, measure: str = "auroc", numbers: tuple[int, ...] = ALL_SPLITS) -> float:
+        return fmean(self.by_set(method, measure, numbers))

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from benchmarks.doc_tables import markdown_table, write_block
 from benchmarks.photo_suite import SETS
-from benchmarks.quality.results import Results
+from benchmarks.quality.results import FIRST_SPLIT, Results
 
 _PRESETS = ("accurate", "balanced", "fast")
 _MEASURES = {
@@ -92,7 +92,10 @@ def _promise(results: Results):
 
 def _ablation(results: Results):
     return [*_header("AUROC"), "Accuracy"], [
-        [*_row(title, results.by_set(method)), _cell(results.mean(method, "closed_set_accuracy"))]
+        [
+            *_row(title, results.by_set(method, "auroc", FIRST_SPLIT)),
+            _cell(results.mean(method, "closed_set_accuracy", FIRST_SPLIT)),
+        ]
         for method, title in _ABLATION.items()
     ]
 
@@ -109,7 +112,7 @@ def _few_images(results: Results):
 
 def _foreign_examples(results: Results):
     return _header("AUROC"), [
-        _row(f"{kind}, {given}", results.by_set(method, measure))
+        _row(f"{kind}, {given}", results.by_set(method, measure, FIRST_SPLIT))
         for kind, measure in (("Their own kind", "auroc_exemplified_kind"), ("Other kinds", "auroc_other_kinds"))
         for given, method in (("without examples", "balanced"), ("with 20 examples", "foreign-examples"))
     ]

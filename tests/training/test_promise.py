@@ -13,9 +13,11 @@ from openset_training.arrays import unit_length
 from openset_training.console import Console
 from openset_training.head_fitting import fit_heads
 from openset_training.heads import HeadSettings
-from openset_training.lookalikes import assign_folds, group_lookalikes
+from openset_training.lookalikes import assign_folds, group_lookalikes, in_file_order
 from openset_training.optimism import without_optimism
+from openset_training.options import choose_recipe
 from openset_training.refit_data import RefitData, Role, Rows
+from openset_training.roles import choose_tuned
 from openset_training.whitening import fit_whitening
 
 
@@ -83,6 +85,24 @@ def test_the_favour_shown_to_trained_on_images_is_taken_out():
     assert np.mean(honest < np.quantile(corrected, 0.05)) == pytest.approx(0.05, abs=0.02)
 
 
+def test_with_no_fold_kept_a_memorised_image_counts_for_little_more_than_before_tuning():
+    before = np.random.default_rng(0).normal(2, 0.5, 300)
+    rows = rows_of(np.zeros((300, 1)), np.zeros(300, int), np.arange(300))
+    rows = replace(rows, tuned_on=np.ones(300, bool), score_before_tuning=before)
+    memorised = without_optimism(np.full(300, 3.0), rows)
+    assert 0 < np.quantile(memorised, 0.05) - np.quantile(before, 0.05) < 0.4
+    np.testing.assert_array_equal(without_optimism(before - 0.1, rows), before - 0.1)
+
+
+def test_folds_are_runs_of_files_that_keep_groups_whole_and_leave_small_classes_spread():
+    labels = np.repeat([0, 1], [100, 6])
+    groups = np.random.default_rng(0).permutation(53).repeat(2)
+    dealt = assign_folds(groups, labels, np.random.default_rng(0))
+    folds = in_file_order(dealt, groups, labels)
+    assert folds[:100].tolist() == np.repeat(range(5), 20).tolist()
+    assert folds[100:].tolist() == dealt[100:].tolist()
+
+
 def test_settings_follow_the_data_unless_they_are_given():
     rng = np.random.default_rng(0)
 
@@ -91,7 +111,7 @@ def test_settings_follow_the_data_unless_they_are_given():
         return rows_of(embeddings, labels, np.arange(300))
 
     close, far = rows(0.4), rows(3)
-    assert anchor_weight(close, 10) < anchor_weight(far, 10)
+    assert anchor_weight(30) < anchor_weight(4)
     assert estimate_caught(close, HeadSettings(), 0.05) < 0.6 < estimate_caught(far, HeadSettings(), 0.05)
     # A few directions of noise drown the classes until the whitening is strong.
     noise = rng.normal(size=(300, 3)) @ rng.normal(size=(3, 48))
@@ -111,3 +131,18 @@ def test_classes_that_are_each_others_mirror_image_are_noticed():
         rows = rows_of(embeddings, labels, np.arange(40))
         sample = mirror_sample(rows)
         assert has_handed_classes(rows, sample, embeddings[sample, ::-1], 2) == handed
+
+
+@pytest.mark.parametrize(
+    ("preset", "changes", "count", "keeps_a_fold"),
+    [
+        ("balanced", {}, 100, False),
+        ("balanced", {}, 1000, True),
+        ("balanced", {"rejector": "dics"}, 100, True),
+        ("scratch", {}, 100, True),
+    ],
+)
+def test_a_fold_is_kept_from_the_network_unless_the_cap_can_stand_in(preset, changes, count, keeps_a_fold):
+    rows = rows_of(np.zeros((2 * count, 1)), np.repeat([0, 1], count), np.arange(2 * count))
+    tuned_on = choose_tuned(rows, choose_recipe(preset, 0, changes, None)).tuned_on
+    assert tuned_on.mean() == (0.8 if keeps_a_fold else 1)

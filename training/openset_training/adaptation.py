@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from openset_training.apah.approaches import apah_score
 from openset_training.apah.fitting import fit_field
-from openset_training.arrays import Floats, Integers, class_means, unit_length
+from openset_training.arrays import Floats, Integers
 from openset_training.dics_refit import fit_projection
 from openset_training.heads import HeadSettings
 from openset_training.lookalikes import FOLD_COUNT
@@ -32,11 +32,9 @@ class Trial(NamedTuple):
     foreign: Floats
 
 
-def anchor_weight(rows: Rows, class_count: int) -> float:
-    """Classes that the pretrained network hardly tells apart gain from a loose anchor; the others lose by it."""
-    means = unit_length(class_means(rows.embeddings, rows.labels, class_count))
-    to_nearest_class = 1 - np.partition(means @ means.T, -2, axis=1)[:, -2]
-    return round(float(np.interp(to_nearest_class.mean(), (0.12, 0.3), (3, 10))), 1)
+def anchor_weight(class_count: int) -> float:
+    """Many classes teach features that tell other things apart too. A few would teach the network to see only them."""
+    return round(float(np.interp(class_count, (6, 20), (5, 2))), 1)
 
 
 def mirror_sample(rows: Rows) -> Integers:

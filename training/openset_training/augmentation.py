@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample, interpolate
 
-_SMALLEST_AREA = 0.6
 _LARGEST_LOG_STRETCH = 0.14
 _LARGEST_SHIFT = 1 / 16
 
@@ -12,10 +11,10 @@ ORIENTATIONS = 8
 """Four quarter turns, each also mirrored. Number 0 is the image as it was given."""
 
 
-def random_crops(pixels: Tensor) -> Tensor:
+def random_crops(pixels: Tensor, smallest_area: float = 0.6) -> Tensor:
     """(images, side, side, 3) pixels, each cropped at random and enlarged to the same side."""
     count = len(pixels)
-    side = torch.empty(count, 1).uniform_(_SMALLEST_AREA, 1).sqrt()
+    side = torch.empty(count, 1).uniform_(smallest_area, 1).sqrt()
     stretch = torch.empty(count, 1).uniform_(-_LARGEST_LOG_STRETCH, _LARGEST_LOG_STRETCH).exp()
     extent = torch.cat([side * stretch, side / stretch], dim=1).clamp(max=1)
     centre = (1 - extent) * torch.empty(count, 2).uniform_(-1, 1)

@@ -20,10 +20,12 @@ class Likeness(NamedTuple):
     """Closer than this share of the class's median distance, images are always grouped."""
     group_size: float
     """Groups then grow to this mean size: new traffic differs by more than the next shot of a scene does."""
+    follows_files: bool
+    """Folds are runs of files. Not for a network from scratch, which would know nothing of the run kept from it."""
 
 
-IN_FEATURES = Likeness(0.6, 4)
-IN_PIXELS = Likeness(0.1, 1)
+IN_FEATURES = Likeness(0.6, 4, follows_files=True)
+IN_PIXELS = Likeness(0.1, 1, follows_files=False)
 _TWINS = 0.1
 # Classes that vary along few axes would otherwise melt into a handful of groups.
 _MAX_MEAN_GROUP_SIZE = 8
@@ -64,6 +66,22 @@ def assign_folds(groups: Integers, labels: Integers, rng: np.random.Generator) -
         fold = fold_of_group[group] = np.lexsort((totals, in_class))[0]
         in_class[fold] += sizes[group]
         totals[fold] += sizes[group]
+    return fold_of_group[group_of]
+
+
+def in_file_order(folds: Integers, groups: Integers, labels: Integers) -> Integers:
+    """`folds`, with each class that has enough groups cut into consecutive runs of them instead.
+
+    Files that sort together often share a day or a source, and tomorrow's traffic will come from another.
+    """
+    _, first, group_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    places = np.bincount(group_of, np.arange(len(groups))) / sizes
+    fold_of_group = folds[first]
+    for label in np.unique(labels):
+        own = np.flatnonzero(labels[first] == label)
+        if len(own) >= 2 * FOLD_COUNT:
+            own = own[places[own].argsort(kind="stable")]
+            fold_of_group[own] = FOLD_COUNT * (sizes[own].cumsum() - sizes[own]) // sizes[own].sum()
     return fold_of_group[group_of]
 
 

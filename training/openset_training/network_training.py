@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from openset_training import adaptation
+from openset_training.anchoring import with_parts
 from openset_training.arrays import Floats, Integers, unit_length
 from openset_training.compute import embed_stored, resized
 from openset_training.console import Console
@@ -27,7 +28,7 @@ from openset_training.tuning import Lesson, tune
 
 _THUMBNAIL_SIZE = 12
 # An anchored network gains little from more, so a large set gets fewer epochs; DICS needs two to split again.
-_ENOUGH_VIEWS = 10_000
+_ENOUGH_VIEWS = 7000
 
 
 class Plan(NamedTuple):
@@ -36,6 +37,7 @@ class Plan(NamedTuple):
     """With embeddings from before training: the pretrained network's, or thumbnails."""
     positions: Integers
     """Where each row is in the data set."""
+    accuracy_before_tuning: float | None = None
 
 
 def plan_training(
@@ -51,7 +53,7 @@ def plan_training(
     usable = ~leaked_into_val(rows, likeness, console)
     rows, positions = rows[usable], positions[usable]
     if recipe.epochs:
-        rows = choose_tuned(rows, seed)
+        rows = choose_tuned(rows, recipe)
     if not recipe.pretrained:
         smoothed = recipe.heads.smoothed_to_size(rows.labels[rows.roles == Role.FIT])
         return Plan(recipe if "smoothness" in given else recipe.model_copy(update={"heads": smoothed}), rows, positions)
@@ -69,24 +71,32 @@ def plan_training(
         handed = adaptation.has_handed_classes(fit, sample, mirrored, len(dataset.classes))
         recipe = recipe.model_copy(update={"mirrored": not handed})
     if recipe.anchor_weight is None:
-        recipe = recipe.model_copy(update={"anchor_weight": adaptation.anchor_weight(fit, len(dataset.classes))})
-    if recipe.epochs and 0 < (~fit.tuned_on).sum() < ENOUGH_KEPT_IMAGES:
-        held_out = cross_fit(rows, len(dataset.classes), recipe.heads, rows.roles == Role.FIT, console)
-        rows = replace(rows, score_before_tuning=np.where(rows.roles == Role.FIT, held_out.raw_scores, np.nan))
-    return Plan(recipe, rows, positions)
+        recipe = recipe.model_copy(update={"anchor_weight": adaptation.anchor_weight(len(dataset.classes))})
+    if not recipe.epochs or (~fit.tuned_on).sum() >= ENOUGH_KEPT_IMAGES:
+        return Plan(recipe, rows, positions)
+    held_out = cross_fit(rows, len(dataset.classes), recipe.heads, rows.roles == Role.FIT, console)
+    rows = replace(rows, score_before_tuning=np.where(rows.roles == Role.FIT, held_out.raw_scores, np.nan))
+    right = (held_out.closest == rows.labels)[np.isfinite(rows.score_before_tuning)]
+    return Plan(recipe, rows, positions, float(right.mean()) if len(right) else None)
 
 
 def train_network(embedder: Embedder, dataset: Dataset, plan: Plan, weights: Path | None, console: Console) -> Layer:
-    recipe = plan.recipe
+    recipe, pixels = plan.recipe, dataset.pixels
     taught = plan.rows.tuned_on if recipe.epochs else plan.rows.roles != Role.CALIBRATION
-    positions = plan.positions[taught]
-    anchors = embeddings = plan.rows.embeddings[taught] if recipe.pretrained else None
-    if recipe.pretrained and recipe.epochs and recipe.anchor_weight and recipe.anchor_size > recipe.size:
-        anchor = build_embedder(recipe, recipe.anchor_size, weights)
-        anchors = embed_stored(anchor, dataset.pixels, positions, console, "Anchoring")
-        del anchor
-    lesson = Lesson(dataset.pixels, positions, plan.rows.labels[taught], len(dataset.classes), embeddings, anchors)
-    return (tune if recipe.pretrained else train_from_scratch)(embedder, lesson, recipe, console)
+    lesson = Lesson(pixels, plan.positions[taught], plan.rows.labels[taught], len(dataset.classes), None, None)
+    if not recipe.pretrained:
+        return train_from_scratch(embedder, lesson, recipe, console)
+    positions = with_parts(pixels, lesson.rows) if recipe.epochs else lesson.rows
+    whole = np.arange(len(positions)) % len(lesson.rows)
+    embeddings, anchors = plan.rows.embeddings[taught][whole], None
+    if recipe.epochs and recipe.anchor_weight:
+        anchors = embeddings
+        if recipe.anchor_size > recipe.size or len(positions) > len(lesson.rows):
+            frozen = build_embedder(recipe, recipe.stored_size, weights)
+            anchors = embed_stored(frozen, pixels, positions, console, "Anchoring")
+            del frozen
+    lesson = lesson._replace(rows=positions, labels=lesson.labels[whole], embeddings=embeddings, anchors=anchors)
+    return tune(embedder, lesson, recipe, console)
 
 
 def _thumbnails(dataset: Dataset, positions: Integers) -> Floats:

@@ -1,7 +1,8 @@
 """Removing the favour that a network shows to the images it was trained on.
 
-One fold is kept from the network. Scores on the pretrained network tell how hard each image is, so comparing kept and
-trained-on images of equal hardness measures the favour far more exactly than comparing their means would.
+Scores on the pretrained network tell how hard each image is. Where a fold was kept from the network, comparing kept and
+trained-on images of equal hardness measures the favour far more exactly than comparing their means would. Where none
+was, an image is credited with no more than what tuning typically gives to new images.
 """
 
 import numpy as np
@@ -13,12 +14,14 @@ ENOUGH_KEPT_IMAGES = 1000
 # A slope or a spread from fewer kept images than this is mostly noise, so it leans on that of the others.
 _PRIOR_IMAGES = 30
 _MAX_WIDENING = 3
+_CREDITED_GAIN = 0.35
+"""In raw score, so about 1.4 times the potential."""
 
 
 def correctable(rows: Rows) -> Mask:
     """The images whose scores can calibrate: all but those trained on, where these cannot or need not be corrected."""
     kept = ~rows.tuned_on & np.isfinite(rows.score_before_tuning)
-    if 0 < kept.sum() < ENOUGH_KEPT_IMAGES:
+    if kept.sum() < ENOUGH_KEPT_IMAGES:
         return ~rows.tuned_on | np.isfinite(rows.score_before_tuning)
     return ~rows.tuned_on
 
@@ -29,7 +32,7 @@ def without_optimism(raw_scores: Floats, rows: Rows) -> Floats:
     paired = np.isfinite(before) & np.isfinite(raw_scores)
     seen, kept = paired & rows.tuned_on, paired & ~rows.tuned_on
     if not seen.any() or not kept.any():
-        return raw_scores
+        return np.where(seen, np.minimum(raw_scores, before + _CREDITED_GAIN), raw_scores)
     trust = kept.sum() / (kept.sum() + _PRIOR_IMAGES)
     seen_slope = _slope(before[seen], raw_scores[seen])
     kept_slope = trust * _slope(before[kept], raw_scores[kept]) + (1 - trust) * seen_slope

@@ -87,7 +87,8 @@ def train(
     # Only the pretrained network, as it was, has never been taught the classes that stand in for foreign ones.
     threshold = manifest.threshold
     caught = estimate_caught(plan.rows[rows.roles == Role.FIT], recipe.heads, threshold) if recipe.pretrained else None
-    return Summary(out, manifest, recipe, rows, fitted, caught, dataset.skipped, time.monotonic() - started)
+    seconds = time.monotonic() - started
+    return Summary(out, manifest, recipe, rows, fitted, caught, plan.accuracy_before_tuning, dataset.skipped, seconds)
 
 
 def _check_out(data: Path, out: Path, refit_data: bool) -> None:

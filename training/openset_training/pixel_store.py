@@ -15,6 +15,9 @@ class PixelStore:
         self._file = file
         self._offsets: list[int] = []
 
+    def __len__(self) -> int:
+        return len(self._offsets)
+
     def append(self, pixels: Pixels) -> None:
         self._offsets.append(self._file.seek(0, 2))
         self._file.write(pixels.data)

@@ -15,6 +15,7 @@ class Recipe(Record):
     epochs: int = Field(ge=0, description="0 leaves a pretrained network as it is.")
     batch_size: int = Field(default=32, ge=2)
     learning_rate: float = Field(gt=0)
+    last_block_rate: float = Field(default=1, gt=0, description="Times `learning_rate`, which is the first block's.")
     anchor_size: int = Field(default=0, ge=0, description="The input side of the frozen anchor, if above `size`.")
     anchor_weight: float | None = Field(default=None, ge=0, description="None chooses it from the images.")
     tuned_blocks: int | None = Field(default=None, ge=1, description="Tune only so many last blocks of a transformer.")
@@ -35,24 +36,29 @@ class Recipe(Record):
         return max(self.size, self.anchor_size)
 
 
+_BALANCED = Recipe(
+    backbone="vit_small_patch14_dinov2.lvd142m",
+    size=112,
+    anchor_size=168,
+    epochs=4,
+    learning_rate=2.7e-5,
+    # The first blocks adapt to the small input; the last hold what the network knows of other things.
+    last_block_rate=0.2,
+    mirrored=True,
+    logit_scale=8,
+)
+
 PRESETS = {
-    "balanced": Recipe(
-        backbone="vit_small_patch14_dinov2.lvd142m",
-        size=112,
-        anchor_size=168,
-        epochs=4,
-        learning_rate=1.5e-5,
-        mirrored=True,
-        logit_scale=8,
-    ),
-    "fast": Recipe(backbone="mobilenetv3_large_100.ra_in1k", size=192, epochs=4, learning_rate=5e-5),
+    "balanced": _BALANCED,
+    "fast": _BALANCED.model_copy(update={"size": 70, "learning_rate": 5.4e-5}),
     "accurate": Recipe(
         backbone="vit_base_patch14_dinov2.lvd142m",
         size=168,
-        anchor_size=224,
-        epochs=4,
+        epochs=3,
         learning_rate=2e-5,
         tuned_blocks=6,
+        mirrored=True,
+        logit_scale=8,
     ),
     "scratch": Recipe(
         backbone=SMALL_CNN,

@@ -10,11 +10,14 @@ from openset_training.arrays import FOREIGN_LABEL, Floats, Mask
 from openset_training.console import Console
 from openset_training.dataset import Dataset
 from openset_training.head_fitting import ENOUGH_CALIBRATION_IMAGES
-from openset_training.lookalikes import Likeness, assign_folds, group_lookalikes, has_lookalike
+from openset_training.lookalikes import Likeness, assign_folds, group_lookalikes, has_lookalike, in_file_order
 from openset_training.optimism import ENOUGH_KEPT_IMAGES
+from openset_training.recipes import Recipe
 from openset_training.refit_data import Role, Rows
 
 _MAX_KEPT_IMAGES = 2 * ENOUGH_KEPT_IMAGES
+# A fold of fewer images measures the favour no better than a cap guesses it, and the fine-tune would miss them.
+_ENOUGH_TO_SPARE_A_FOLD = 1500
 
 
 def assign_roles(data: Path, dataset: Dataset, features: Floats, likeness: Likeness, seed: int) -> Rows:
@@ -23,12 +26,13 @@ def assign_roles(data: Path, dataset: Dataset, features: Floats, likeness: Liken
     # val/ is grouped apart from train/, so that it has no say in how the training images are folded.
     strata = np.where(dataset.in_val, labels + len(dataset.classes), labels)
     groups = group_lookalikes(features, strata, likeness)
+    folds = assign_folds(groups, strata, np.random.default_rng(seed))
     return Rows(
         embeddings=features,
         labels=labels,
         roles=roles,
         groups=groups,
-        folds=assign_folds(groups, strata, np.random.default_rng(seed)),
+        folds=in_file_order(folds, groups, strata) if likeness.follows_files else folds,
         names=np.array([printable(path.relative_to(data).as_posix()) for path in dataset.paths]),
         tuned_on=np.zeros(len(labels), bool),
         whitened_on=roles == Role.FIT,
@@ -45,17 +49,18 @@ def leaked_into_val(rows: Rows, likeness: Likeness, console: Console) -> Mask:
     return leaked
 
 
-def choose_tuned(rows: Rows, seed: int) -> Rows:
-    """Without a val/ folder, one fold is kept from the network, to see how it scores images that are new to it."""
-    set_aside = rows.roles == Role.CALIBRATION
-    kept = np.zeros(len(rows), bool)
-    if set_aside.sum() < ENOUGH_CALIBRATION_IMAGES:
-        fit = rows.roles == Role.FIT
+def choose_tuned(rows: Rows, recipe: Recipe) -> Rows:
+    """Without a val/ folder, one fold may be kept from the network, to see how it scores images that are new to it."""
+    set_aside, fit = rows.roles == Role.CALIBRATION, rows.roles == Role.FIT
+    kept, seed = np.zeros(len(rows), bool), recipe.heads.seed
+    # The cap rests on APAH's scores before tuning, which say nothing of DICS's own or of a network from scratch.
+    capped = recipe.pretrained and recipe.heads.rejector == "apah" and fit.sum() < _ENOUGH_TO_SPARE_A_FOLD
+    if set_aside.sum() < ENOUGH_CALIBRATION_IMAGES and not capped:
         kept = fit & (rows.folds == 0) & np.isin(rows.labels, rows.labels[fit & (rows.folds != 0)])
         if kept.sum() > _MAX_KEPT_IMAGES:
             groups = np.random.default_rng(seed).permutation(np.unique(rows.groups[kept]))
             kept &= np.isin(rows.groups, groups[: len(groups) * _MAX_KEPT_IMAGES // kept.sum()])
     # Examples of foreign images must not crowd the classes out of the batches. The rejectors still get them all.
     foreign = np.random.default_rng(seed).permutation(np.flatnonzero(rows.roles == Role.FOREIGN))
-    kept[foreign[(rows.roles == Role.FIT).sum() :]] = True
+    kept[foreign[fit.sum() :]] = True
     return replace(rows, tuned_on=~set_aside & ~kept)

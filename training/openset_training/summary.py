@@ -24,6 +24,7 @@ class Summary:
     fitted: FittedHeads = field(repr=False)
     estimated_caught: float | None
     """The share of held-out known classes that was rejected; None for a network that was trained from scratch."""
+    accuracy_before_tuning: float | None
     skipped: int
     seconds: float
 
@@ -44,6 +45,9 @@ class Summary:
             lines.append(
                 f"  Accuracy   {fitted.accuracy:.1%} on {fitted.accuracy_size} held-out images, before rejection"
             )
+        elif self.accuracy_before_tuning is not None:
+            before = self.accuracy_before_tuning
+            lines.append(f"  Accuracy   {before:.1%} on held-out images before tuning, which usually raises it")
         caveat = manifest.calibration.caveat(manifest.threshold)
         promise = f"turns away about {manifest.threshold:.1%} of known images; set on {manifest.calibration.size}"
         lines.append(f"  Threshold  {manifest.threshold:g}: {caveat or promise}")

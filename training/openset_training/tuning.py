@@ -1,17 +1,14 @@
-"""Tuning a pretrained feature extractor and both DICS layers together.
-
-The network is also held to its anchor: its own frozen embedding of the whole image, at a larger size. That
-keeps what it knows of things outside the training set, and teaches a small input to see what the large one does.
-"""
+"""Tuning a pretrained feature extractor and both DICS layers together, held to an anchor."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
 from openset.errors import OpensetError
+from openset_training.anchoring import Anchor
 from openset_training.arrays import Floats, Integers, class_means
 from openset_training.augmentation import random_crops, random_mirrors
 from openset_training.compute import best_device, half_precision, resized
@@ -23,8 +20,6 @@ from openset_training.pixel_store import PixelStore
 from openset_training.recipes import Recipe
 
 _LAYER_LEARNING_RATE = 2e-3
-# A few dozen images make an epoch of one or two steps, which is too few to learn from.
-_MIN_STEPS_AN_EPOCH = 6
 
 
 class Lesson(NamedTuple):
@@ -70,12 +65,13 @@ def _start_dics(lesson: Lesson, recipe: Recipe) -> Dics:
 def _run_epochs(embedder: Embedder, dics: Dics, lesson: Lesson, recipe: Recipe, console: Console) -> None:
     device, count = best_device(), len(lesson.rows)
     batches_an_epoch = math.ceil(count / recipe.batch_size)
-    steps = recipe.epochs * math.ceil(_MIN_STEPS_AN_EPOCH / batches_an_epoch) * batches_an_epoch
-    weights = _tuned_parameters(embedder, recipe.tuned_blocks)
-    groups = [{"params": weights}, {"params": list(dics.parameters())}]
+    steps = recipe.epochs * batches_an_epoch
+    anchor = None if lesson.anchors is None else Anchor(lesson.anchors, lesson.labels).to(device)
+    groups = [*_network_groups(embedder, recipe), {"params": list(dics.parameters()), "lr": _LAYER_LEARNING_RATE}]
+    weights = [weight for weight in embedder.parameters() if weight.requires_grad]
     optimiser = torch.optim.AdamW(groups, weight_decay=0, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, [recipe.learning_rate, _LAYER_LEARNING_RATE], steps + 1, pct_start=0.15, cycle_momentum=False
+        optimiser, [group["lr"] for group in groups], steps + 1, pct_start=0.15, cycle_momentum=False
     )
     batches: list[Integers] = []
     for _ in console.progress(range(steps), "Training"):
@@ -87,10 +83,10 @@ def _run_epochs(embedder: Embedder, dics: Dics, lesson: Lesson, recipe: Recipe, 
         views = resized(random_mirrors(views) if recipe.mirrored else views, embedder.size)
         with half_precision(device):
             embeddings = embedder(views)
-        loss = dics.loss(embeddings, torch.from_numpy(batch).to(device))
-        if lesson.anchors is not None and recipe.anchor_weight:
-            anchors = torch.from_numpy(lesson.anchors[batch]).to(device)
-            loss = loss + recipe.anchor_weight * (1 - (embeddings * anchors).sum(1).mean())
+        rows = torch.from_numpy(batch).to(device)
+        loss = dics.loss(embeddings, rows)
+        if anchor and recipe.anchor_weight:
+            loss = loss + recipe.anchor_weight * anchor(embeddings, rows)
         optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(weights, 1)
@@ -101,9 +97,19 @@ def _run_epochs(embedder: Embedder, dics: Dics, lesson: Lesson, recipe: Recipe, 
         raise OpensetError("Training diverged. Give a lower --learning-rate.")
 
 
-def _tuned_parameters(embedder: Embedder, last_blocks: int | None) -> list[nn.Parameter]:
-    if last_blocks and isinstance(embedder.body, TransformerBody):
-        embedder.requires_grad_(False)
-        for part in (embedder.body.transformer.blocks[-last_blocks:], embedder.body.transformer.norm):
-            part.requires_grad_(True)
-    return [parameter for parameter in embedder.parameters() if parameter.requires_grad]
+def _network_groups(embedder: Embedder, recipe: Recipe) -> list[dict[str, Any]]:
+    """The weights to tune, with their learning rates. The others are frozen."""
+    if not isinstance(embedder.body, TransformerBody):
+        return [{"params": [w for w in embedder.parameters() if w.requires_grad], "lr": recipe.learning_rate}]
+    transformer = embedder.body.transformer
+    blocks = list(transformer.blocks)[-(recipe.tuned_blocks or 0) :]
+    stages = [list(block.parameters()) for block in blocks]
+    stages[-1] += transformer.norm.parameters()
+    staged = {weight for stage in stages for weight in stage}
+    for weight in embedder.parameters():
+        if weight not in staged and recipe.tuned_blocks:
+            weight.requires_grad_(False)
+        elif weight not in staged:
+            stages[0].append(weight)
+    rates = recipe.learning_rate * np.geomspace(1, recipe.last_block_rate, len(stages))
+    return [{"params": stage, "lr": rate} for stage, rate in zip(stages, rates.tolist(), strict=True)]

@@ -5,15 +5,18 @@ from typing import Any
 
 import timm
 import torch
+from timm.layers.attention import Attention
 from timm.models import VisionTransformer
 from torch import nn
 
 from openset.errors import OpensetError
+from openset_training.compute import best_device
 from openset_training.networks.embedder import Embedder, TransformerBody
 from openset_training.networks.small_cnn import SmallCnn
 from openset_training.recipes import SMALL_CNN, Recipe
 
 _LARGEST_DEFAULT_SIZE = 224
+_MAX_UNFUSED_PATCHES = 256
 
 
 def build_embedder(recipe: Recipe, size: int, weights: Path | None) -> Embedder:
@@ -36,7 +39,13 @@ def build_embedder(recipe: Recipe, size: int, weights: Path | None) -> Embedder:
     # A transformer would silently crop the last rows and columns.
     if isinstance(patch, tuple) and size % patch[0]:
         raise OpensetError(f"{recipe.backbone} needs a size that is a multiple of {patch[0]}, which {size} is not.")
-    body: nn.Module = TransformerBody(model) if type(model) is VisionTransformer else model
+    body: nn.Module = model
+    if type(model) is VisionTransformer:
+        body = TransformerBody(model)
+        # On a CPU, torch's fused attention saves memory, but makes a short sequence's training step half again as long.
+        if best_device().type == "cpu" and model.patch_embed.num_patches <= _MAX_UNFUSED_PATCHES:
+            for attention in (module for module in model.modules() if isinstance(module, Attention)):
+                attention.fused_attn = False  # type: ignore[misc]
     embedder = Embedder(body, size, model.pretrained_cfg["mean"], model.pretrained_cfg["std"]).eval()
     try:
         with torch.no_grad():
