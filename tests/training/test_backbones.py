@@ -33,11 +33,12 @@ def test_two_classes_of_five_images_reject_an_unrelated_photo(backbone, int8, tm
             speckled = colour + rng.integers(-15, 15, 3) + rng.integers(-20, 20, (6, 6, 3))
             Image.fromarray(speckled.astype(np.uint8)).save(data / name / f"{index}.png")
     options = {"backbone": backbone, "weights": local_weights(backbone, tmp_path), "size": 48, "anchor_size": 64}
-    summary = train(data, tmp_path / "model", epochs=1, tuned_blocks=2, mirrored=True, quiet=True, **options)
+    summary = train(data, tmp_path / "model", tuned_blocks=2, mirrored=True, quiet=True, **options)
     recognizer = Recognizer.load(tmp_path / "model")
     night = Image.fromarray(np.random.default_rng(0).integers(0, 60, (90, 120, 3), np.uint8))
     assert recognizer.predict(night).foreign
     assert "too few to promise" in str(summary)
+    assert "on held-out images before tuning" in str(summary)
     assert summary.manifest.training["int8"] == int8
     assert str(tmp_path) not in summary.manifest.model_dump_json()
 

@@ -14,7 +14,7 @@ from openset_training.console import Console
 from openset_training.head_fitting import fit_heads
 from openset_training.heads import HeadSettings
 from openset_training.lookalikes import assign_folds, group_lookalikes, in_file_order
-from openset_training.optimism import without_optimism
+from openset_training.optimism import suits_the_cap, without_optimism
 from openset_training.options import choose_recipe
 from openset_training.refit_data import RefitData, Role, Rows
 from openset_training.roles import choose_tuned
@@ -94,7 +94,7 @@ def test_with_no_fold_kept_a_memorised_image_counts_for_little_more_than_before_
     np.testing.assert_array_equal(without_optimism(before - 0.1, rows), before - 0.1)
 
 
-def test_folds_are_runs_of_files_that_keep_groups_whole_and_leave_small_classes_spread():
+def test_folds_are_runs_of_files_that_keep_groups_whole_and_leave_small_folders_spread():
     labels = np.repeat([0, 1], [100, 6])
     groups = np.random.default_rng(0).permutation(53).repeat(2)
     dealt = assign_folds(groups, labels, np.random.default_rng(0))
@@ -139,10 +139,12 @@ def test_classes_that_are_each_others_mirror_image_are_noticed():
         ("balanced", {}, 100, False),
         ("balanced", {}, 1000, True),
         ("balanced", {"rejector": "dics"}, 100, True),
+        ("balanced", {"potential": "inverse"}, 100, True),
+        ("balanced", {"epochs": 40}, 100, True),
         ("scratch", {}, 100, True),
     ],
 )
 def test_a_fold_is_kept_from_the_network_unless_the_cap_can_stand_in(preset, changes, count, keeps_a_fold):
     rows = rows_of(np.zeros((2 * count, 1)), np.repeat([0, 1], count), np.arange(2 * count))
-    tuned_on = choose_tuned(rows, choose_recipe(preset, 0, changes, None)).tuned_on
+    tuned_on = choose_tuned(rows, suits_the_cap(rows, choose_recipe(preset, 0, changes, None), changes), 0).tuned_on
     assert tuned_on.mean() == (0.8 if keeps_a_fold else 1)

@@ -69,19 +69,18 @@ def assign_folds(groups: Integers, labels: Integers, rng: np.random.Generator) -
     return fold_of_group[group_of]
 
 
-def in_file_order(folds: Integers, groups: Integers, labels: Integers) -> Integers:
-    """`folds`, with each class that has enough groups cut into consecutive runs of them instead.
+def in_file_order(folds: Integers, groups: Integers, folders: Integers) -> Integers:
+    """`folds`, with each folder that has enough groups cut into consecutive runs of them instead.
 
     Files that sort together often share a day or a source, and tomorrow's traffic will come from another.
     """
     _, first, group_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     places = np.bincount(group_of, np.arange(len(groups))) / sizes
     fold_of_group = folds[first]
-    for label in np.unique(labels):
-        own = np.flatnonzero(labels[first] == label)
-        if len(own) >= 2 * FOLD_COUNT:
-            own = own[places[own].argsort(kind="stable")]
-            fold_of_group[own] = FOLD_COUNT * (sizes[own].cumsum() - sizes[own]) // sizes[own].sum()
+    for folder in np.flatnonzero(np.bincount(folders[first]) >= 2 * FOLD_COUNT):
+        own = np.flatnonzero(folders[first] == folder)
+        own = own[places[own].argsort(kind="stable")]
+        fold_of_group[own] = FOLD_COUNT * (sizes[own].cumsum() - sizes[own]) // sizes[own].sum()
     return fold_of_group[group_of]
 
 

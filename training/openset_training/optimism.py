@@ -5,10 +5,13 @@ trained-on images of equal hardness measures the favour far more exactly than co
 was, an image is credited with no more than what tuning typically gives to new images.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 
 from openset_training.arrays import Floats, Mask
-from openset_training.refit_data import Rows
+from openset_training.recipes import Recipe
+from openset_training.refit_data import Role, Rows
 
 ENOUGH_KEPT_IMAGES = 1000
 # A slope or a spread from fewer kept images than this is mostly noise, so it leans on that of the others.
@@ -16,6 +19,15 @@ _PRIOR_IMAGES = 30
 _MAX_WIDENING = 3
 _CREDITED_GAIN = 0.35
 """In raw score, so about 1.4 times the potential."""
+# A fold of fewer images measures the favour no better than the cap guesses it, and the fine-tune would miss them.
+_ENOUGH_TO_SPARE_A_FOLD = 1500
+
+
+def suits_the_cap(rows: Rows, recipe: Recipe, given: Collection[str]) -> bool:
+    """The cap was measured for the default score, and for a preset's own strength of tuning."""
+    default_score = recipe.heads.rejector == "apah" and not recipe.heads.field.variant()
+    default_tuning = recipe.pretrained and {"epochs", "learning_rate", "anchor_weight"}.isdisjoint(given)
+    return default_score and default_tuning and int((rows.roles == Role.FIT).sum()) < _ENOUGH_TO_SPARE_A_FOLD
 
 
 def correctable(rows: Rows) -> Mask:

@@ -12,12 +12,9 @@ from openset_training.dataset import Dataset
 from openset_training.head_fitting import ENOUGH_CALIBRATION_IMAGES
 from openset_training.lookalikes import Likeness, assign_folds, group_lookalikes, has_lookalike, in_file_order
 from openset_training.optimism import ENOUGH_KEPT_IMAGES
-from openset_training.recipes import Recipe
 from openset_training.refit_data import Role, Rows
 
 _MAX_KEPT_IMAGES = 2 * ENOUGH_KEPT_IMAGES
-# A fold of fewer images measures the favour no better than a cap guesses it, and the fine-tune would miss them.
-_ENOUGH_TO_SPARE_A_FOLD = 1500
 
 
 def assign_roles(data: Path, dataset: Dataset, features: Floats, likeness: Likeness, seed: int) -> Rows:
@@ -27,12 +24,16 @@ def assign_roles(data: Path, dataset: Dataset, features: Floats, likeness: Liken
     strata = np.where(dataset.in_val, labels + len(dataset.classes), labels)
     groups = group_lookalikes(features, strata, likeness)
     folds = assign_folds(groups, strata, np.random.default_rng(seed))
+    if likeness.follows_files:
+        # Subfolders are often kinds of the class, and traffic will hold the same kinds.
+        _, folders = np.unique([str(path.parent) for path in dataset.paths], return_inverse=True)
+        folds = in_file_order(folds, groups, folders)
     return Rows(
         embeddings=features,
         labels=labels,
         roles=roles,
         groups=groups,
-        folds=in_file_order(folds, groups, strata) if likeness.follows_files else folds,
+        folds=folds,
         names=np.array([printable(path.relative_to(data).as_posix()) for path in dataset.paths]),
         tuned_on=np.zeros(len(labels), bool),
         whitened_on=roles == Role.FIT,
@@ -49,13 +50,11 @@ def leaked_into_val(rows: Rows, likeness: Likeness, console: Console) -> Mask:
     return leaked
 
 
-def choose_tuned(rows: Rows, recipe: Recipe) -> Rows:
+def choose_tuned(rows: Rows, on_all: bool, seed: int) -> Rows:
     """Without a val/ folder, one fold may be kept from the network, to see how it scores images that are new to it."""
     set_aside, fit = rows.roles == Role.CALIBRATION, rows.roles == Role.FIT
-    kept, seed = np.zeros(len(rows), bool), recipe.heads.seed
-    # The cap rests on APAH's scores before tuning, which say nothing of DICS's own or of a network from scratch.
-    capped = recipe.pretrained and recipe.heads.rejector == "apah" and fit.sum() < _ENOUGH_TO_SPARE_A_FOLD
-    if set_aside.sum() < ENOUGH_CALIBRATION_IMAGES and not capped:
+    kept = np.zeros(len(rows), bool)
+    if set_aside.sum() < ENOUGH_CALIBRATION_IMAGES and not on_all:
         kept = fit & (rows.folds == 0) & np.isin(rows.labels, rows.labels[fit & (rows.folds != 0)])
         if kept.sum() > _MAX_KEPT_IMAGES:
             groups = np.random.default_rng(seed).permutation(np.unique(rows.groups[kept]))

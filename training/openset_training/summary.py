@@ -8,7 +8,7 @@ import numpy as np
 
 from openset.manifest import Manifest
 from openset.text import printable, some
-from openset_training.head_fitting import FittedHeads
+from openset_training.head_fitting import ENOUGH_CALIBRATION_IMAGES, FittedHeads
 from openset_training.recipes import Recipe
 from openset_training.refit_data import Role, Rows
 
@@ -41,13 +41,12 @@ class Summary:
             f"  Network    {self._network()}",
             f"  Rejectors  {self._rejectors()}",
         ]
-        if fitted.accuracy is not None:
+        if (before := self.accuracy_before_tuning) is not None and fitted.accuracy_size < ENOUGH_CALIBRATION_IMAGES:
+            lines.append(f"  Accuracy   {before:.1%} on held-out images before tuning, which usually raises it")
+        elif fitted.accuracy is not None:
             lines.append(
                 f"  Accuracy   {fitted.accuracy:.1%} on {fitted.accuracy_size} held-out images, before rejection"
             )
-        elif self.accuracy_before_tuning is not None:
-            before = self.accuracy_before_tuning
-            lines.append(f"  Accuracy   {before:.1%} on held-out images before tuning, which usually raises it")
         caveat = manifest.calibration.caveat(manifest.threshold)
         promise = f"turns away about {manifest.threshold:.1%} of known images; set on {manifest.calibration.size}"
         lines.append(f"  Threshold  {manifest.threshold:g}: {caveat or promise}")
