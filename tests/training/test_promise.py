@@ -85,13 +85,14 @@ def test_the_favour_shown_to_trained_on_images_is_taken_out():
     assert np.mean(honest < np.quantile(corrected, 0.05)) == pytest.approx(0.05, abs=0.02)
 
 
-def test_with_no_fold_kept_a_memorised_image_counts_for_little_more_than_before_tuning():
-    before = np.random.default_rng(0).normal(2, 0.5, 300)
-    rows = rows_of(np.zeros((300, 1)), np.zeros(300, int), np.arange(300))
-    rows = replace(rows, tuned_on=np.ones(300, bool), score_before_tuning=before)
-    memorised = without_optimism(np.full(300, 3.0), rows)
-    assert 0 < np.quantile(memorised, 0.05) - np.quantile(before, 0.05) < 0.4
-    np.testing.assert_array_equal(without_optimism(before - 0.1, rows), before - 0.1)
+@pytest.mark.parametrize(("gain", "credited"), [(-0.1, -0.1), (0.2, 0.2), (0.6, 0.35), (1.2, 0.8)])
+def test_with_no_fold_kept_a_gain_is_capped_unless_it_is_too_large_to_be_favour(gain, credited):
+    before = np.random.default_rng(0).normal(2, 0.5, 30)
+    rows = rows_of(np.zeros((30, 1)), np.zeros(30, int), np.arange(30))
+    rows = replace(rows, tuned_on=np.ones(30, bool), score_before_tuning=before)
+    np.testing.assert_allclose(without_optimism(before + gain, rows), before + credited)
+    by_heart = np.where(before == before.min(), 3.0, before)
+    assert without_optimism(by_heart, rows).min() <= before.min() + 0.35
 
 
 def test_folds_are_runs_of_files_that_keep_groups_whole_and_leave_small_folders_spread():

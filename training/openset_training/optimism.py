@@ -2,7 +2,7 @@
 
 Scores on the pretrained network tell how hard each image is. Where a fold was kept from the network, comparing kept and
 trained-on images of equal hardness measures the favour far more exactly than comparing their means would. Where none
-was, an image is credited with no more than what tuning typically gives to new images.
+was, an image is credited with what tuning typically gives to new images, within the largest favour that was seen.
 """
 
 from collections.abc import Collection
@@ -19,6 +19,8 @@ _PRIOR_IMAGES = 30
 _MAX_WIDENING = 3
 _CREDITED_GAIN = 0.35
 """In raw score, so about 1.4 times the potential."""
+_LARGEST_FAVOUR = 0.4
+"""A gain beyond this is real. Foreign images rise with it, and would all pass a threshold that stayed behind."""
 # A fold of fewer images measures the favour no better than the cap guesses it, and the fine-tune would miss them.
 _ENOUGH_TO_SPARE_A_FOLD = 1500
 
@@ -43,8 +45,10 @@ def without_optimism(raw_scores: Floats, rows: Rows) -> Floats:
     before = rows.score_before_tuning
     paired = np.isfinite(before) & np.isfinite(raw_scores)
     seen, kept = paired & rows.tuned_on, paired & ~rows.tuned_on
+    corrected = raw_scores.copy()
     if not seen.any() or not kept.any():
-        return np.where(seen, np.minimum(raw_scores, before + _CREDITED_GAIN), raw_scores)
+        corrected[seen] = _capped(raw_scores[seen], before[seen])
+        return corrected
     trust = kept.sum() / (kept.sum() + _PRIOR_IMAGES)
     seen_slope = _slope(before[seen], raw_scores[seen])
     kept_slope = trust * _slope(before[kept], raw_scores[kept]) + (1 - trust) * seen_slope
@@ -57,9 +61,15 @@ def without_optimism(raw_scores: Floats, rows: Rows) -> Floats:
     scatter = (raw_scores - line(seen, seen_slope))[seen]
     # Training also draws its images together, and a threshold lies in the tail that this takes away.
     widening = np.clip((raw_scores - kept_line)[kept].std() / (scatter.std() + 1e-9), 1, _MAX_WIDENING)
-    corrected = raw_scores.copy()
     corrected[seen] = kept_line[seen] + (1 + trust * (widening - 1)) * scatter
     return corrected
+
+
+def _capped(after: Floats, before: Floats) -> Floats:
+    capped = np.minimum(after, before + _CREDITED_GAIN)
+    # Rank by rank, because the largest favour is a set's: one odd image that was learned by heart gains far more.
+    bounded: Floats = np.maximum(capped, np.sort(after)[capped.argsort().argsort()] - _LARGEST_FAVOUR)
+    return bounded
 
 
 def _slope(x: Floats, y: Floats) -> float:
