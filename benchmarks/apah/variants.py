@@ -21,6 +21,7 @@ from openset_training.console import Console
 from openset_training.evaluation.measures import measure
 from openset_training.head_fitting import fit_heads
 from openset_training.heads import HeadSettings
+from openset_training.recipes import PRESETS
 from openset_training.refit_data import RefitData
 
 _CLASSIFIERS = {"1, contra all": {}, "1, contra class": {"contra": "class"}, "2": {"mechanism": 2}}
@@ -38,7 +39,8 @@ Result = dict[str, dict[str, float]]
 
 def on_photos(name: str) -> Result:
     """One network for all. Its heads are fitted anew, with the sharpness and shrinkage that training chose."""
-    model = trained_model(Split(name, 1))
+    # Naming the epochs keeps a fold from the network, as `train` does for any variant.
+    model = trained_model(Split(name, 1), "kept-fold", epochs=PRESETS["balanced"].epochs)
     recognizer = Recognizer.load(model)
     classes, data = recognizer.manifest.classes, RefitData.read(model, recognizer.manifest)
     images = [(path, label) for label, paths in images_of(name, "test").items() for path in paths]
