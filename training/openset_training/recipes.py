@@ -17,7 +17,7 @@ class Recipe(Record):
     learning_rate: float = Field(gt=0)
     last_block_rate: float = Field(default=1, gt=0, description="Times `learning_rate`, which is the first block's.")
     anchor_size: int = Field(default=0, ge=0, description="The input side of the frozen anchor, if above `size`.")
-    anchor_weight: float | None = Field(default=None, ge=0, description="None chooses it from the images.")
+    anchor_weight: float | None = Field(default=None, ge=0, description="None follows the number of classes.")
     tuned_blocks: int | None = Field(default=None, ge=1, description="Tune only so many last blocks of a transformer.")
     mirrored: bool = Field(default=False, description="Mirror half the views, unless that turns a class into another.")
     logit_scale: float = Field(default=16, gt=0, description="Of DICS's cosine layers, while a network is tuned.")

@@ -26,7 +26,7 @@ def register(add_parser: AddParser) -> None:
     network.add_argument("--epochs", metavar="N", type=int, help="0 leaves a pretrained backbone as it is")
     network.add_argument("--batch-size", metavar="N", type=int)
     network.add_argument("--learning-rate", metavar="RATE", type=float)
-    network.add_argument("--anchor-weight", metavar="W", type=float, help="default: chosen from the images")
+    network.add_argument("--anchor-weight", metavar="W", type=float, help="default: from the number of classes")
     network.add_argument("--width", metavar="N", type=int, help="the channels of small_cnn's first block")
     network.add_argument("--turned-share", metavar="SHARE", type=fraction, help="small_cnn's turned views (0.4)")
     network.add_argument("--no-int8", dest="int8", action="store_false", help="keep float32, as for serving on a GPU")

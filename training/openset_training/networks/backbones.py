@@ -42,7 +42,7 @@ def build_embedder(recipe: Recipe, size: int, weights: Path | None) -> Embedder:
     body: nn.Module = model
     if type(model) is VisionTransformer:
         body = TransformerBody(model)
-        # On a CPU, torch's fused attention saves memory, but makes a short sequence's training step half again as long.
+        # On a CPU, torch's fused attention saves memory, but its backward pass is slow on short sequences.
         if best_device().type == "cpu" and model.patch_embed.num_patches <= _MAX_UNFUSED_PATCHES:
             for attention in (module for module in model.modules() if isinstance(module, Attention)):
                 attention.fused_attn = False  # type: ignore[misc]
