@@ -19,6 +19,9 @@ RESULTS = Path(__file__).parent / "results"
 
 _KNOWN: dict[str, list[list[str]]] = json.loads((Path(__file__).parent / "photo_splits.json").read_text())
 SETS = tuple(_KNOWN)
+ALL_SPLITS = (1, 2, 3)
+FIRST_SPLIT = (1,)
+"""Enough for a comparison in pairs, with the same images and seed on both sides."""
 # CIFAR-10 is cut to its first images by name; no other set has as many.
 _MOST_IMAGES = {"train": 600, "test": 400}
 
@@ -49,7 +52,7 @@ class Split:
         return {label: paths for label, paths in images_of(self.name, "train").items() if label not in self.known}
 
 
-SPLITS = tuple(Split(name, number) for name in SETS for number in (1, 2, 3))
+SPLITS = tuple(Split(name, number) for name in SETS for number in ALL_SPLITS)
 
 
 def spread(paths: list[Path], count: int | None) -> list[Path]:

@@ -5,10 +5,10 @@ import multiprocessing
 import traceback
 from concurrent.futures import ProcessPoolExecutor, as_completed
 
-from benchmarks.photo_suite import SETS, SPLITS
+from benchmarks.photo_suite import ALL_SPLITS, SETS, SPLITS
 from benchmarks.quality.ours import VARIANTS, run_variant
 from benchmarks.quality.peers import PEER_SHOTS, frozen_features, run_peers
-from benchmarks.quality.results import ALL_SPLITS, Results
+from benchmarks.quality.results import Results
 from benchmarks.quality.tables import write_tables
 
 

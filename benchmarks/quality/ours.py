@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.photo_suite import WORK, Split, images_of, trained_model, training_record
-from benchmarks.quality.results import ALL_SPLITS, FIRST_SPLIT
+from benchmarks.photo_suite import ALL_SPLITS, FIRST_SPLIT, WORK, Split, images_of, trained_model, training_record
 from benchmarks.quality.scoring import flattened, foreign_examples, measures
 from openset import Recognizer
 from openset.folder import read_file, read_manifest, writing

@@ -5,12 +5,9 @@ from collections import defaultdict
 from math import nan
 from statistics import fmean
 
-from benchmarks.photo_suite import RESULTS, SETS, Split
+from benchmarks.photo_suite import ALL_SPLITS, RESULTS, SETS, Split
 
 _PATH = RESULTS / "quality.csv"
-ALL_SPLITS = (1, 2, 3)
-FIRST_SPLIT = (1,)
-"""Enough for a comparison in pairs, with the same images and seed on both sides."""
 
 
 class Results:

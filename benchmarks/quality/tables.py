@@ -4,8 +4,8 @@ from math import isnan
 from statistics import fmean
 
 from benchmarks.doc_tables import markdown_table, write_block
-from benchmarks.photo_suite import SETS
-from benchmarks.quality.results import ALL_SPLITS, FIRST_SPLIT, Results
+from benchmarks.photo_suite import ALL_SPLITS, FIRST_SPLIT, SETS
+from benchmarks.quality.results import Results
 
 _PRESETS = ("accurate", "balanced", "fast")
 _MEASURES = {
