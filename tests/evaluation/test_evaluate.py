@@ -109,6 +109,12 @@ def test_training_images_are_noticed_under_other_names(shapes_model, shapes_data
     assert "trained on 7 of these" in result.notes[0]
 
 
+@pytest.mark.parametrize(("faded", "advised"), [(1, False), (6, True)])
+def test_a_broken_promise_points_to_calibrate(colours, tmp_path, faded, advised):
+    write_colours(tmp_path, MIXED | {"red": [RED] * 4 + [FADED_RED] * faded})
+    assert any("restores the promise" in note for note in evaluate(colours, tmp_path).notes) == advised
+
+
 def test_evaluation_does_not_load_torch(colours, tmp_path):
     script = "import sys, openset_training as t; t.evaluate(*sys.argv[1:3], report=sys.argv[3]); print(*sys.modules)"
     command = [sys.executable, "-c", script, colours, write_colours(tmp_path, MIXED), tmp_path / "report.html"]

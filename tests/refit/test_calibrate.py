@@ -64,7 +64,8 @@ def test_few_images_promise_little(shapes_copy, tmp_path):
     heads = read_manifest(shapes_copy).files.heads
     done = calibrate(shapes_copy, write_shapes(tmp_path / "few", KNOWN_SHAPES, 2, seed=7), quiet=True)
     assert "too few to promise" in str(done)
-    assert "training images calibrate beside them" in str(done)
+    assert "own images calibrate beside them" in str(done)
+    assert "promise at most" not in str(done)
     assert done.manifest.files.heads == heads
 
 

@@ -1,6 +1,7 @@
 """Train, export, serve and POST."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -41,6 +42,13 @@ def test_the_summary_says_what_was_learned_and_how_to_serve_it(shapes_training):
     assert "4: cross, disc, square, triangle" in text
     assert "held-out images" in text
     assert text.endswith(f"openset serve {shapes_training.folder}")
+
+
+def test_the_summary_gives_the_range_that_chance_leaves_for_the_rate(shapes_training):
+    low, high = map(float, re.search(r"by chance (.+)% to (.+)%", str(shapes_training)).groups())
+    samples = np.random.default_rng(0).uniform(0, 100, (2000, shapes_training.manifest.calibration.size))
+    rates = np.quantile(samples, 0.05, axis=1, method="weibull")
+    assert np.mean((low < rates) & (rates < high)) == pytest.approx(0.9, abs=0.04)
 
 
 def test_the_folder_holds_no_path_of_this_machine(shapes_model, shapes_data):

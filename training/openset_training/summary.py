@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from scipy.special import betaincinv
 
 from openset.manifest import Manifest
 from openset.text import printable, some
@@ -47,9 +48,10 @@ class Summary:
             lines.append(
                 f"  Accuracy   {fitted.accuracy:.1%} on {fitted.accuracy_size} held-out images, before rejection"
             )
-        caveat = manifest.calibration.caveat(manifest.threshold)
-        promise = f"turns away about {manifest.threshold:.1%} of known images; set on {manifest.calibration.size}"
-        lines.append(f"  Threshold  {manifest.threshold:g}: {caveat or promise}")
+        lines.append(f"  Threshold  {manifest.threshold:g}: {self._promise()}")
+        lines.append(
+            "             Traffic unlike these images loses more; `openset calibrate` on some of it mends that."
+        )
         if self.estimated_caught is None:
             lines.append("  Foreign    no estimate; `openset evaluate` measures it on folders of other things")
         else:
@@ -61,6 +63,18 @@ class Summary:
             lines.append(f"  With under {_FEW_IMAGES} images, these will be turned away more often: {some(few)}")
         lines += ["Serve it with:", f"  openset serve {shlex.quote(str(self.folder))}"]
         return "\n".join(map(printable, lines))
+
+    def _promise(self) -> str:
+        threshold, calibration = self.manifest.threshold, self.manifest.calibration
+        if caveat := calibration.caveat(threshold):
+            return caveat
+        promise = f"turns away about {threshold:.1%} of known images; set on {calibration.size} images"
+        if threshold in (0, 1):
+            return promise
+        # The share of a population below the kth lowest of n samples is Beta(k, n + 1 - k).
+        rank = threshold * (calibration.size + 1)
+        low, high = betaincinv(rank, calibration.size + 1 - rank, (0.05, 0.95))
+        return f"{promise}, so by chance {low:.1%} to {high:.1%}"
 
     def _network(self) -> str:
         recipe = self.recipe

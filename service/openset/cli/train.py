@@ -9,7 +9,12 @@ from openset.cli.arguments import AddParser, fraction
 def register(add_parser: AddParser) -> None:
     # Options that are not given stay out of the namespace, so the preset's own values hold.
     parser = add_parser("train", help="make a model from folders of images", argument_default=argparse.SUPPRESS)
-    parser.add_argument("data", metavar="DATA", type=Path, help="class folders, or train/ and perhaps val/ of them")
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        type=Path,
+        help="class folders, or train/ and perhaps val/ of them; one named foreign holds examples of what to reject",
+    )
     parser.add_argument("--out", metavar="MODEL", type=Path, required=True, help="the model folder to write")
     parser.add_argument("--preset", choices=("balanced", "fast", "accurate", "scratch"), help="default: balanced")
     parser.add_argument("--seed", metavar="N", type=int, help="default: 0")

@@ -17,6 +17,8 @@ from openset_training.explanation import TrainingImages
 from openset_training.pages.destination import prepare_report
 from openset_training.refit_data import Role
 
+_REJECTED_BY_CHANCE = 2
+
 
 def evaluate(
     model: str | os.PathLike[str],
@@ -64,5 +66,11 @@ def _notes(outcomes: Outcomes) -> Iterator[str]:
         yield f"The model was trained on {trained} of these {total} images, so it will do worse on new ones."
     if calibrated := outcomes.seen[Role.CALIBRATION]:
         yield f"{calibrated} of these {total} images set the model's threshold, so they do not test its promise."
+    rejected = (outcomes.scores[outcomes.known] < outcomes.threshold).sum()
+    if rejected > 2 * outcomes.threshold * outcomes.known.sum() + _REJECTED_BY_CHANCE:
+        yield (
+            "Over twice as many known images are rejected as the threshold promises. "
+            "`openset calibrate` on other images like them restores the promise."
+        )
     if outcomes.unreadable:
         yield f"Left out {len(outcomes.unreadable)} image(s) that could not be read."

@@ -25,7 +25,7 @@ DESCRIPTIONS = {
     "f_measure": ("F-measure", "the harmonic mean of native precision and sensitivity"),
 }
 _KNOWN_COLUMNS = {
-    "closed_set_accuracy": "Accuracy",
+    "closed_set_accuracy": "Closed-set accuracy",
     "false_rejection_rate": "Rejected",
     "auroc": "AUROC",
     "oscr": "OSCR",

@@ -1,5 +1,6 @@
 """What a change to a model did, as the commands print it."""
 
+import math
 import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -73,13 +74,20 @@ class Calibrated(_Outcome):
     """What the given images can promise, where they are too few for the model's threshold."""
 
     def __str__(self) -> str:
-        remarks = [
+        remarks: list[str | None] = [
             f"False rejections among them at threshold {self.manifest.threshold:g}: "
             f"{self.rejected_before:.1%} before, {self.rejected_after:.1%} now.",
-            self.caveat,
         ]
         if pooled := self.manifest.calibration.size - self.images:
-            remarks.append(f"{pooled} held-out training images calibrate beside them, to make up for too few.")
+            remarks.append(f"{pooled} of the model's own images calibrate beside them.")
+        if pooled and self.caveat:
+            # Their own promise would be false: the threshold rests on the others too.
+            remarks.append(
+                f"{self.images} images are too few to promise a rate on traffic like them. "
+                f"Give {math.ceil(1 / self.manifest.threshold) - 1} or more, and a few hundred for a steady one."
+            )
+        else:
+            remarks.append(self.caveat)
         if self.missing_classes:
             remarks.append(
                 f"No image of {', '.join(self.missing_classes)}: the rate may not hold for traffic with them."
