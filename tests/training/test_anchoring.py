@@ -1,4 +1,4 @@
-"""The anchor's loss, and the crops that fill up a small set."""
+"""The anchor's loss and size, and the crops that fill up a small set."""
 
 import tempfile
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from openset_training.anchoring import Anchor, with_parts
+from openset_training.anchoring import Anchor, affordable_size, with_parts
 from openset_training.arrays import FOREIGN_LABEL, unit_length
 from openset_training.pixel_store import PixelStore
 
@@ -18,6 +18,11 @@ def test_the_anchor_tells_images_apart_however_much_they_share():
     assert anchor(embeddings, rows) == pytest.approx(0, abs=1e-5)
     assert (anchors @ anchors.T).min() > 0.95
     assert anchor(embeddings.roll(1, 0), rows) > 0.8
+
+
+def test_a_large_set_gets_a_smaller_anchor_and_never_a_larger_one():
+    assert affordable_size(224, 10_000) < affordable_size(224, 1000) == 224
+    assert affordable_size(0, 10_000) == 0
 
 
 @pytest.mark.parametrize(("count", "rounds"), [(8, 24), (100, 2), (150, 1)])

@@ -14,7 +14,7 @@ from openset_training.console import Console
 from openset_training.head_fitting import fit_heads
 from openset_training.heads import HeadSettings
 from openset_training.lookalikes import assign_folds, group_lookalikes, in_file_order
-from openset_training.optimism import suits_the_cap, without_optimism
+from openset_training.optimism import favour_is_predictable, without_optimism
 from openset_training.options import choose_recipe
 from openset_training.refit_data import RefitData, Role, Rows
 from openset_training.roles import choose_tuned
@@ -67,6 +67,22 @@ def test_lookalike_folds_keep_the_promise_that_random_folds_break():
     assert rejected(np.arange(len(labels))) > 0.3
 
 
+def test_the_ordinary_images_of_a_small_class_do_not_gather_in_one_group():
+    rng = np.random.default_rng(0)
+    oddness = rng.uniform(0.7, 1.3, size=(120, 1))
+    embeddings = unit_length(1 + oddness * rng.normal(size=(120, 200)))
+    assert np.bincount(group_lookalikes(embeddings, np.repeat(range(3), 40))).max() <= 8
+
+
+@pytest.mark.parametrize("shots", [15, 30])
+def test_a_burst_stays_one_group_though_it_is_more_than_a_fold(shots):
+    rng = np.random.default_rng(0)
+    burst, _ = scenes(rng, np.zeros((1, 48)), 1, shots)
+    others, _ = scenes(rng, np.zeros((1, 48)), 40 - shots, shots=1)
+    groups = group_lookalikes(np.concatenate([burst, others]), np.zeros(40, int))
+    assert len(set(groups[:shots])) == 1
+
+
 def test_a_large_class_is_grouped_piecewise_with_its_twins_still_together():
     embeddings, labels = scenes(np.random.default_rng(0), np.zeros((1, 32)), 1500, shots=2)
     groups = group_lookalikes(embeddings, labels)
@@ -85,14 +101,14 @@ def test_the_favour_shown_to_trained_on_images_is_taken_out():
     assert np.mean(honest < np.quantile(corrected, 0.05)) == pytest.approx(0.05, abs=0.02)
 
 
-@pytest.mark.parametrize(("gain", "credited"), [(-0.1, -0.1), (0.2, 0.2), (0.6, 0.35), (1.2, 0.8)])
-def test_with_no_fold_kept_a_gain_is_capped_unless_it_is_too_large_to_be_favour(gain, credited):
+@pytest.mark.parametrize(("gain", "credited"), [(-0.1, -0.1), (0.2, 0.11), (0.6, 0.33), (2, 5 / 3)])
+def test_with_no_fold_kept_a_bounded_share_of_the_gain_is_taken_for_favour(gain, credited):
     before = np.random.default_rng(0).normal(2, 0.5, 30)
     rows = rows_of(np.zeros((30, 1)), np.zeros(30, int), np.arange(30))
     rows = replace(rows, tuned_on=np.ones(30, bool), score_before_tuning=before)
     np.testing.assert_allclose(without_optimism(before + gain, rows), before + credited)
-    by_heart = np.where(before == before.min(), 3.0, before)
-    assert without_optimism(by_heart, rows).min() <= before.min() + 0.35
+    reordered = np.random.default_rng(1).permutation(before)
+    np.testing.assert_allclose(without_optimism(reordered + gain, rows), reordered + credited)
 
 
 def test_folds_are_runs_of_files_that_keep_groups_whole_and_leave_small_folders_spread():
@@ -145,7 +161,7 @@ def test_classes_that_are_each_others_mirror_image_are_noticed():
         ("scratch", {}, 100, True),
     ],
 )
-def test_a_fold_is_kept_from_the_network_unless_the_cap_can_stand_in(preset, changes, count, keeps_a_fold):
+def test_a_fold_is_kept_from_the_network_unless_the_favour_is_predictable(preset, changes, count, keeps_a_fold):
     rows = rows_of(np.zeros((2 * count, 1)), np.repeat([0, 1], count), np.arange(2 * count))
-    tuned_on = choose_tuned(rows, suits_the_cap(rows, choose_recipe(preset, 0, changes, None), changes), 0).tuned_on
-    assert tuned_on.mean() == (0.8 if keeps_a_fold else 1)
+    predictable = favour_is_predictable(rows, choose_recipe(preset, 0, changes, None), changes)
+    assert choose_tuned(rows, predictable, 0).tuned_on.mean() == (0.8 if keeps_a_fold else 1)

@@ -16,6 +16,8 @@ from openset_training.whitening import fit_whitening
 _ENOUGH_PICTURES = 192
 _SMALLEST_PART = 0.3
 _SHRINKAGE = 0.8
+_MANY_IMAGES = 1500
+_LARGEST_SIZE_FOR_MANY = 168
 
 
 class Anchor(nn.Module):
@@ -37,6 +39,11 @@ class Anchor(nn.Module):
 
     def _whitened(self, embeddings: Tensor) -> Tensor:
         return (embeddings - self.centre) @ self.whitening
+
+
+def affordable_size(anchor_size: int, image_count: int) -> int:
+    """Every image is stored and embedded at the anchor's size, which in a large set is much of the time and disk."""
+    return anchor_size if image_count < _MANY_IMAGES else min(anchor_size, _LARGEST_SIZE_FOR_MANY)
 
 
 def with_parts(pixels: PixelStore, positions: Integers) -> Integers:

@@ -27,6 +27,7 @@ class Likeness(NamedTuple):
 IN_FEATURES = Likeness(0.6, 4, follows_files=True)
 IN_PIXELS = Likeness(0.1, 1, follows_files=False)
 _TWINS = 0.1
+_BURST_HEIGHT = 0.25
 # Classes that vary along few axes would otherwise melt into a handful of groups.
 _MAX_MEAN_GROUP_SIZE = 8
 _MAX_LINKED_AT_ONCE = 2000
@@ -42,16 +43,18 @@ def group_lookalikes(features: Floats, labels: Integers, likeness: Likeness = IN
         typical = _median_distance(features[members])
         pieces += [(rows, typical) for rows in _neighbourhoods(features, members)]
 
-    def grouped(group_size: float) -> Integers:
+    def grouped(group_size: float, largest_share: float) -> Integers:
         groups, group_count = np.empty(len(labels), np.int64), 0
         for rows, typical in pieces:
-            groups[rows] = group_count + _link(features[rows], likeness.distance, group_size, typical)
+            groups[rows] = group_count + _link(features[rows], likeness.distance, group_size, largest_share, typical)
             group_count = int(groups[rows].max()) + 1
         return groups
 
-    groups = grouped(likeness.group_size)
+    # The ordinary images of a small class would gather in one group, and be scored against its oddities alone.
+    groups = grouped(likeness.group_size, largest_share=1 / FOLD_COUNT)
     if likeness.group_size > 1 and (leakage := _leakage(features, groups, pieces)) > _ORDINARY_LEAKAGE:
-        return grouped(likeness.group_size * leakage / _ORDINARY_LEAKAGE)
+        excess = leakage / _ORDINARY_LEAKAGE
+        return grouped(likeness.group_size * excess, float(np.interp(excess, (1, 1.5), (1 / FOLD_COUNT, 1))))
     return groups
 
 
@@ -96,15 +99,23 @@ def has_lookalike(features: Floats, labels: Integers, asked: Mask, alike: float)
     return found
 
 
-def _link(features: Floats, alike: float, group_size: float, typical: float) -> Integers:
+def _link(features: Floats, alike: float, group_size: float, largest_share: float, typical: float) -> Integers:
+    """Cut the tree where groups have `group_size` on average. Only true look-alikes pass `largest_share` of all."""
     count = len(features)
     if count < 3:
         return np.arange(count)
     tree = linkage(_distances(features), "average")
     by_distance, apart = (count - (tree[:, 2] < share * typical).sum() for share in (alike, _TWINS))
     by_size = max(round(count / group_size), FOLD_COUNT)
-    wanted = max(min(by_distance, by_size), round(count / _MAX_MEAN_GROUP_SIZE), 3)
-    groups: Integers = fcluster(tree, max(min(wanted, apart), 2), "maxclust")
+
+    def merges_down_to(group_count: int) -> Mask:
+        bounded = min(max(group_count, round(count / _MAX_MEAN_GROUP_SIZE), 3), apart)
+        return np.arange(count - 1) < count - max(bounded, 2)
+
+    # A burst that fills most of its class sets the typical distance, and stands out only against the tree's height.
+    may_grow = (tree[:, 3] <= largest_share * count) | (tree[:, 2] < _BURST_HEIGHT * tree[-1, 2])
+    merged = merges_down_to(by_distance) | (merges_down_to(by_size) & may_grow)
+    groups: Integers = fcluster(tree, 0, "monocrit", monocrit=(~merged).astype(np.float64))
     return groups - 1
 
 

@@ -20,7 +20,7 @@ from openset_training.from_scratch import train_from_scratch
 from openset_training.lookalikes import IN_FEATURES, IN_PIXELS
 from openset_training.networks.backbones import build_embedder
 from openset_training.networks.embedder import Embedder
-from openset_training.optimism import ENOUGH_KEPT_IMAGES, suits_the_cap
+from openset_training.optimism import ENOUGH_KEPT_IMAGES, favour_is_predictable
 from openset_training.recipes import Recipe
 from openset_training.refit_data import Role, Rows
 from openset_training.roles import assign_roles, choose_tuned, leaked_into_val
@@ -52,9 +52,9 @@ def plan_training(
     rows = assign_roles(data, dataset, features, likeness, seed)
     usable = ~leaked_into_val(rows, likeness, console)
     rows, positions = rows[usable], positions[usable]
-    capped = suits_the_cap(rows, recipe, given)
+    predictable = favour_is_predictable(rows, recipe, given)
     if recipe.epochs:
-        rows = choose_tuned(rows, capped, seed)
+        rows = choose_tuned(rows, predictable, seed)
     if not recipe.pretrained:
         smoothed = recipe.heads.smoothed_to_size(rows.labels[rows.roles == Role.FIT])
         return Plan(recipe if "smoothness" in given else recipe.model_copy(update={"heads": smoothed}), rows, positions)
@@ -73,7 +73,7 @@ def plan_training(
         recipe = recipe.model_copy(update={"mirrored": not handed})
     if recipe.anchor_weight is None:
         recipe = recipe.model_copy(update={"anchor_weight": adaptation.anchor_weight(len(dataset.classes))})
-    if not recipe.epochs or not (capped or 0 < (~fit.tuned_on).sum() < ENOUGH_KEPT_IMAGES):
+    if not recipe.epochs or not (predictable or 0 < (~fit.tuned_on).sum() < ENOUGH_KEPT_IMAGES):
         return Plan(recipe, rows, positions)
     held_out = cross_fit(rows, len(dataset.classes), recipe.heads, rows.roles == Role.FIT, console)
     rows = replace(rows, score_before_tuning=np.where(rows.roles == Role.FIT, held_out.raw_scores, np.nan))

@@ -2,7 +2,7 @@
 
 Scores on the pretrained network tell how hard each image is. Where a fold was kept from the network, comparing kept and
 trained-on images of equal hardness measures the favour far more exactly than comparing their means would. Where none
-was, an image is credited with what tuning typically gives to new images, within the largest favour that was seen.
+was, a fixed share of what the scores gained in tuning is taken for favour.
 """
 
 from collections.abc import Collection
@@ -17,16 +17,15 @@ ENOUGH_KEPT_IMAGES = 1000
 # A slope or a spread from fewer kept images than this is mostly noise, so it leans on that of the others.
 _PRIOR_IMAGES = 30
 _MAX_WIDENING = 3
-_CREDITED_GAIN = 0.35
-"""In raw score, so about 1.4 times the potential."""
-_LARGEST_FAVOUR = 0.4
-"""A gain beyond this is real. Foreign images rise with it, and would all pass a threshold that stayed behind."""
-# A fold of fewer images measures the favour no better than the cap guesses it, and the fine-tune would miss them.
+_FAVOUR_SHARE = 0.45
+_LARGEST_FAVOUR = 1 / 3
+"""In raw score. The rest of a large gain is real, and foreign images rise with it."""
+# A fold of fewer images measures the favour no better than the share predicts it, and the fine-tune would miss them.
 _ENOUGH_TO_SPARE_A_FOLD = 1500
 
 
-def suits_the_cap(rows: Rows, recipe: Recipe, given: Collection[str]) -> bool:
-    """The cap was measured for the default score, and for a preset's own strength of tuning."""
+def favour_is_predictable(rows: Rows, recipe: Recipe, given: Collection[str]) -> bool:
+    """The share was measured for the default score, and for a preset's own strength of tuning."""
     default_score = recipe.heads.rejector == "apah" and not recipe.heads.field.variant()
     default_tuning = recipe.pretrained and {"epochs", "learning_rate", "anchor_weight"}.isdisjoint(given)
     return default_score and default_tuning and int((rows.roles == Role.FIT).sum()) < _ENOUGH_TO_SPARE_A_FOLD
@@ -47,7 +46,7 @@ def without_optimism(raw_scores: Floats, rows: Rows) -> Floats:
     seen, kept = paired & rows.tuned_on, paired & ~rows.tuned_on
     corrected = raw_scores.copy()
     if not seen.any() or not kept.any():
-        corrected[seen] = _capped(raw_scores[seen], before[seen])
+        corrected[seen] -= _predicted_favour(raw_scores[seen], before[seen])
         return corrected
     trust = kept.sum() / (kept.sum() + _PRIOR_IMAGES)
     seen_slope = _slope(before[seen], raw_scores[seen])
@@ -65,11 +64,11 @@ def without_optimism(raw_scores: Floats, rows: Rows) -> Floats:
     return corrected
 
 
-def _capped(after: Floats, before: Floats) -> Floats:
-    capped = np.minimum(after, before + _CREDITED_GAIN)
-    # Rank by rank, because the largest favour is a set's: one odd image that was learned by heart gains far more.
-    bounded: Floats = np.maximum(capped, np.sort(after)[capped.argsort().argsort()] - _LARGEST_FAVOUR)
-    return bounded
+def _predicted_favour(after: Floats, before: Floats) -> Floats:
+    """Rank by rank, because a threshold is a quantile, and the share was measured on quantiles."""
+    gains = after - np.sort(before)[after.argsort().argsort()]
+    favour: Floats = np.clip(_FAVOUR_SHARE * gains, 0, _LARGEST_FAVOUR)
+    return favour
 
 
 def _slope(x: Floats, y: Floats) -> float:

@@ -19,6 +19,7 @@ from openset.manifest import DEFAULT_THRESHOLD, Preprocessing
 from openset.runtime import open_session, run_network
 from openset.text import printable
 from openset_training.adaptation import estimate_caught
+from openset_training.anchoring import affordable_size
 from openset_training.arrays import Floats
 from openset_training.compute import seeded
 from openset_training.console import Console
@@ -62,6 +63,8 @@ def train(
         raise OpensetError("The sign rule takes no threshold: it rejects where no potential is above zero.")
     _check_out(data, out, refit_data)
     examples = list_examples(data, console)
+    if "anchor_size" not in changes:
+        recipe = recipe.model_copy(update={"anchor_size": affordable_size(recipe.anchor_size, len(examples))})
 
     # Beside the model, because the usual temporary folder is often in memory.
     with seeded(seed), tempfile.TemporaryFile(dir=nearest_existing(out)) as file:

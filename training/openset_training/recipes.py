@@ -39,7 +39,7 @@ class Recipe(Record):
 _BALANCED = Recipe(
     backbone="vit_small_patch14_dinov2.lvd142m",
     size=112,
-    anchor_size=168,
+    anchor_size=224,
     epochs=4,
     learning_rate=2.7e-5,
     # The first blocks adapt to the small input; the last hold what the network knows of other things.
@@ -50,7 +50,7 @@ _BALANCED = Recipe(
 
 PRESETS = {
     "balanced": _BALANCED,
-    "fast": _BALANCED.model_copy(update={"size": 70, "learning_rate": 5.4e-5}),
+    "fast": _BALANCED.model_copy(update={"size": 70, "anchor_size": 168, "learning_rate": 5.4e-5}),
     "accurate": Recipe(
         backbone="vit_base_patch14_dinov2.lvd142m",
         size=168,
