@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 
 from openset import OpensetError, Recognizer
 from openset_training import train
-from openset_training.export.checks import ExportError, check_heads, check_network
+from openset_training.export.checks import ExportError, check_heads, check_network, int8_is_faithful
 from openset_training.networks.embedder import Embedder, TransformerBody
 from openset_training.networks.lean_transformer import is_plain_transformer, lean
 from tests.shapes import write_shapes
@@ -67,6 +67,14 @@ def test_an_export_that_differs_fails_loudly(shapes_training):
     stronger = replace(heads, field=replace(heads.field, psi=1.2 * heads.field.psi))
     with pytest.raises(ExportError, match="potentials"):
         check_heads(Recognizer.load(shapes_training.folder), stronger, embeddings, int8=False)
+
+
+@pytest.mark.parametrize(
+    ("angles", "faithful"), [([0.1] * 24, True), ([0.2] * 24, False), ([0.05] * 23 + [0.55], False)]
+)
+def test_int8_is_passed_over_where_the_export_check_would_refuse_it(angles, faithful):
+    served, from_torch = np.c_[np.cos(angles), np.sin(angles)], np.tile([1.0, 0.0], (24, 1))
+    assert int8_is_faithful(served, from_torch) == faithful
 
 
 @pytest.mark.parametrize(

@@ -15,11 +15,9 @@ from openset.errors import OpensetError
 from openset.images import Pixels
 from openset.runtime import open_session, run_network
 from openset_training.arrays import Floats
+from openset_training.export.checks import int8_is_faithful
 from openset_training.networks.embedder import Embedder
 from openset_training.networks.lean_transformer import is_plain_transformer, lean
-
-# The mean cosine to the float network's embeddings that int8 must keep.
-_INT8_AGREEMENT = 0.99
 
 
 class ExportedNetwork(NamedTuple):
@@ -36,7 +34,7 @@ def export_network(embedder: Embedder, sample: Pixels, expected: Floats, try_int
     if try_int8:
         # One image a run: int8 takes its scales from the whole input, and no image may depend on its batch.
         graph = _quantise(_trace(leaner, batched=False))
-        if (run_network(open_session(graph, 1), sample) * expected).sum(1).mean() >= _INT8_AGREEMENT:
+        if int8_is_faithful(run_network(open_session(graph, 1), sample), expected):
             return ExportedNetwork(graph, True)
     return ExportedNetwork(_trace(leaner, batched=True).SerializeToString(), False)
 
