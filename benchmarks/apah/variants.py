@@ -40,7 +40,7 @@ Result = dict[str, dict[str, float]]
 def on_photos(name: str) -> Result:
     """One network for all. Its heads are fitted anew, with the sharpness and shrinkage that training chose."""
     # Naming the epochs keeps a fold from the network, as `train` does for any variant.
-    model = trained_model(Split(name, 1), "kept-fold", epochs=PRESETS["balanced"].epochs)
+    model = trained_model(Split(name, 1), "kept-fold", epochs=PRESETS["balanced"].epochs, anchor_size=168)
     recognizer = Recognizer.load(model)
     classes, data = recognizer.manifest.classes, RefitData.read(model, recognizer.manifest)
     images = [(path, label) for label, paths in images_of(name, "test").items() for path in paths]

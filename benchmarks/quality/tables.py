@@ -4,7 +4,7 @@ from math import isnan
 from statistics import fmean
 
 from benchmarks.doc_tables import markdown_table, write_block
-from benchmarks.photo_suite import ALL_SPLITS, FIRST_SPLIT, SETS
+from benchmarks.photo_suite import FIRST_SPLIT, SETS
 from benchmarks.quality.results import Results
 
 _PRESETS = ("accurate", "balanced", "fast")
@@ -23,7 +23,7 @@ _ABLATION = {
 
 
 def write_tables(results: Results) -> None:
-    for table in (_auroc, _first_split, _measures, _accuracy, _promise, _ablation, _few_images, _foreign_examples):
+    for table in (_auroc, _measures, _accuracy, _promise, _ablation, _few_images, _foreign_examples):
         text = markdown_table(*table(results))
         print(f"{text}\n")
         write_block("quality.md", table.__name__.lstrip("_"), text)
@@ -37,8 +37,8 @@ def _best_settings(results: Results, group: str = "peer") -> dict[str, str]:
     return {f"{title} ({method.partition(': ')[2]})": method for title, method in best.items()}
 
 
-def _best_by_set(results: Results, prefix: str, numbers: tuple[int, ...] = ALL_SPLITS) -> list[float]:
-    each = (results.by_set(method, "auroc", numbers) for method in results.methods(prefix))
+def _best_by_set(results: Results, prefix: str) -> list[float]:
+    each = (results.by_set(method) for method in results.methods(prefix))
     return [max(values) for values in zip(*each, strict=True)]
 
 
@@ -62,16 +62,6 @@ def _auroc(results: Results):
     rows = [_row(title, results.by_set(method)) for title, method in _contenders(results).items()]
     rows.insert(len(_PRESETS), _row("The best detector and setting for each set", _best_by_set(results, "peer/")))
     return _header("AUROC"), rows
-
-
-def _first_split(results: Results):
-    rows = [_row(f"`{preset}`", results.by_set(preset, "auroc", FIRST_SPLIT)) for preset in _PRESETS]
-    return _header("AUROC, first split"), [
-        *rows,
-        _row("The best detector and setting for each set", _best_by_set(results, "peer/", FIRST_SPLIT)),
-        _row("`accurate`'s closed-set accuracy", results.by_set("accurate", "closed_set_accuracy", FIRST_SPLIT)),
-        _row("`accurate`'s false rejections", results.by_set("accurate", "false_rejection_rate", FIRST_SPLIT)),
-    ]
 
 
 def _measures(results: Results):
