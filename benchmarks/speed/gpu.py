@@ -2,7 +2,8 @@
 
     python -m benchmarks.speed.gpu models/grocery photos/
 
-It needs only the service's packages. The rates are for 500 px JPEGs made from the photos.
+It needs only the service's packages. The rates are for 500 px JPEGs made from the photos. With `--cores`, the clients
+run on the other cores, and take no time from the service.
 """
 
 import argparse
@@ -14,8 +15,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from itertools import cycle, islice
 from multiprocessing import get_context
@@ -30,7 +32,7 @@ from openset.images import Preprocessing, find_images, to_pixels
 
 _COMPARED = 1000
 _CONNECTIONS_A_CORE = 16
-_CORES_A_CLIENT = 8
+_CORES_A_CLIENT = 4
 
 
 def main() -> None:
@@ -38,9 +40,12 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("photos", type=Path)
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda", help="cpu only tries the benchmark")
+    parser.add_argument("--cores", type=int, help="how many to decode on; by default all, shared with the clients")
     parser.add_argument("--seconds", type=float, default=3, help="for each rate")
     parser.add_argument("--workers", nargs="*", default=["default"], help="a run of the service for each; may be none")
     arguments = parser.parse_args()
+    every_core = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, every_core[: arguments.cores])
     seconds, cores = arguments.seconds, usable_cores()
     say = partial(print, flush=True)
 
@@ -64,7 +69,11 @@ def main() -> None:
         report(f"predict_each on {name}", _rate(partial(next, verdicts), seconds))
         del verdicts
     for workers in arguments.workers:
-        report(f"Service with {workers} workers", _served(arguments.model, arguments.device, workers, photos, seconds))
+        with _service(arguments.model, arguments.device, workers) as port:
+            clients = -(-cores // _CORES_A_CLIENT)
+            connections, spare = _CONNECTIONS_A_CORE * cores // clients, every_core[cores:] or every_core
+            rates = _in_processes(partial(_load, port, photos, connections, spare, seconds), clients)
+        report(f"Service with {workers} workers", sum(rates))
 
 
 def _agreement(reference: Recognizer, model: Recognizer, paths: list[Path]) -> str:
@@ -99,7 +108,8 @@ def _decode(photos: list[bytes], preprocessing: Preprocessing, seconds: float, b
     return _rate(lambda: to_pixels(next(each), preprocessing), seconds)
 
 
-def _served(model: Path, device: str, workers: str, photos: list[bytes], seconds: float) -> float:
+@contextmanager
+def _service(model: Path, device: str, workers: str) -> Iterator[int]:
     command = [sys.executable, "-m", "openset", "serve", model, "--port", "0", "--device", device]
     command += [] if workers == "default" else ["--workers", workers]
     with tempfile.TemporaryDirectory() as state, (log := Path(state, "log")).open("w") as file:
@@ -109,9 +119,7 @@ def _served(model: Path, device: str, workers: str, photos: list[bytes], seconds
                 if server.poll() is not None:
                     sys.exit(log.read_text())
                 time.sleep(0.1)
-            clients = -(-usable_cores() // _CORES_A_CLIENT)
-            connections = _CONNECTIONS_A_CORE * usable_cores() // clients
-            return sum(_in_processes(partial(_load, port, photos, connections, seconds), clients))
+            yield port
         finally:
             server.terminate()
             server.wait()
@@ -123,8 +131,9 @@ def _port_once_ready(log: str) -> int | None:
     return next((int(line["url"].rpartition(":")[2]) for line in lines if line.get("workers") == started), None)
 
 
-def _load(port: int, photos: list[bytes], connections: int, seconds: float, begin: float) -> float:
+def _load(port: int, photos: list[bytes], connections: int, cores: list[int], seconds: float, begin: float) -> float:
     """Verdicts a second, counted after a second of warm-up."""
+    os.sched_setaffinity(0, cores)
     head = b"POST /v1/predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
     requests = cycle([head % len(photo) + photo for photo in photos])
 
