@@ -28,6 +28,15 @@ def test_classes_that_cannot_be_told_apart_are_not_offered_for_serving(tmp_path)
     assert "openset serve" not in text
 
 
+def test_two_faults_with_one_remedy_give_it_once(tmp_path):
+    for seed, name in enumerate("ab"):
+        shutil.move(write_shapes(tmp_path / "drawn", ["disc"], 12, seed) / "disc", tmp_path / "data" / name)
+    judgement = train(tmp_path / "data", tmp_path / "model", preset="scratch", width=8, epochs=1, quiet=True).judgement
+    assert any("too few to tell" in reason for reason in judgement.reasons)
+    assert any("Crop" in step for step in judgement.advice)
+    assert sum("Add more images" in step for step in judgement.advice) == 1
+
+
 def test_a_large_class_does_not_hide_a_small_one_that_is_never_named():
     truth = np.repeat([0, 1, 2, 3], [300, 300, 300, 10])
     judgement = judge(judge_accuracy("abcd", truth, truth % 3, "images"), {"backbone": "any", "size": 112})

@@ -13,6 +13,8 @@ from openset_training.config.recipes import PRESETS, SMALL_CNN
 
 Grade = Literal["ready", "weak", "not working"]
 
+MORE_IMAGES = "Add more images of each class, as varied as the real ones, and check their labels."
+
 _GRADES: tuple[Grade, ...] = ("ready", "weak", "not working")
 # Below the first a measure is weak, and below the second it is not working. Guessing is 0, and no mistake is 1.
 _ACCURACY_MARKS = (0.85, 0.5)
@@ -79,7 +81,7 @@ def _better_model(training: Mapping[str, JsonValue]) -> Iterator[str]:
         yield "Put some damaged parts in foreign/, or `openset teach` them."
         yield "Crop the images to the part, or train with a larger --size, if the defects are only a few pixels wide."
         return
-    yield "Add more images of each class, as varied as the real ones, and check their labels."
+    yield MORE_IMAGES
     yield "Crop the images to the part that decides the class, if that is a small part of them."
     if "classifier" in training:
         yield "Train without --classifier, so that a network of ours is fine-tuned on the images."

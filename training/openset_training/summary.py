@@ -17,7 +17,7 @@ from openset_training.calibration.fitting import FittedHeads
 from openset_training.config.classifier import ClassifierRecipe
 from openset_training.config.recipes import Recipe
 from openset_training.data.splits import ENOUGH_CALIBRATION_IMAGES
-from openset_training.judgement import Finding, Judgement, judge, judge_accuracy
+from openset_training.judgement import MORE_IMAGES, Finding, Judgement, judge, judge_accuracy
 
 _FEW_IMAGES = 5
 _WEAK_REJECTION = 0.5
@@ -82,7 +82,7 @@ class Summary:
         return "images" if self._maybe_in_sample else "held-out images"
 
     def _findings(self) -> Iterator[Finding]:
-        classes, truth, more = self.manifest.classes, self.fitted.truth, "Add more images of each class."
+        classes, truth, more = self.manifest.classes, self.fitted.truth, MORE_IMAGES
         yield from judge_accuracy(classes, truth, self.fitted.closest, self._scored_images)
         if len(classes) == 1:
             yield Finding("ready", f"Its threshold rests on {len(truth)} images, each scored as if it were new.")
