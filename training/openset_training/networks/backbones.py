@@ -77,7 +77,8 @@ def patch_sides(recipe: Recipe, images: Sequence[ImageSource]) -> tuple[int, int
 def build_patch_embedder(
     recipe: Recipe, sides: tuple[int, int], known: Iterable[Pixels], weights: Path | None
 ) -> PatchEmbedder:
-    options = {"img_size": sides[::-1]}
+    # A model of dynamic size exports a resize of its position embedding, which onnx 1.20 takes minutes to fold.
+    options = {"img_size": sides[::-1], "dynamic_img_size": False}
     model = _from_file(recipe.backbone, options, weights) if weights else _from_hub(recipe.backbone, options)
     assert recipe.patch_depth
     body = PatchBody(model, max(round(recipe.patch_depth * len(model.blocks)), 1))
