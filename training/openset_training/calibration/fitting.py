@@ -78,7 +78,11 @@ def _fit(data: RefitData, class_count: int, settings: HeadSettings) -> tuple[Hea
     """The heads, and out-of-sample outputs for their own images."""
     rows = data.rows[data.rows.fitted]
     vectors, rng = whiten(rows.embeddings, data.whitening), np.random.default_rng(settings.seed)
-    field = fit_field(vectors, rows.labels, class_count, settings.field, rng, np.where(rows.taught, rows.groups, -1))
+    groups = rows.groups
+    if data.traffic is not None:
+        # Unlabelled traffic is scored with its taught near-duplicates in the field, so the labelled must be too.
+        groups = np.where(rows.added, groups, groups.max() + 1 + np.arange(len(rows)))
+    field = fit_field(vectors, rows.labels, class_count, settings.field, rng, np.where(rows.taught, groups, -1))
     outputs = _out_of_sample(rows, field, settings)
     gains = class_gains(outputs.potentials, rows)
     field = replace(field, psi=field.psi * gains.repeat(field.fields_per_class), left_out=None)
