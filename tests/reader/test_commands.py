@@ -58,7 +58,8 @@ def test_train_keeps_the_crops_of_a_picture_together_and_the_pages_find_them(exp
 
 
 def test_evaluate_scores_the_crops_of_the_test_part(shapes_model, export, tmp_path, capsys):
-    run("evaluate", shapes_model, export, "--json", "--report", tmp_path / "report.html")
+    # The report shows pictures only of mistakes, and this threshold makes sure of some.
+    run("evaluate", shapes_model, export, "--json", "--threshold", 0.9, "--report", tmp_path / "report.html")
     result = json.loads(capsys.readouterr().out)
     assert (result["known_images"], result["foreign_images"]) == (40, 20)
     assert result["data"].startswith(export)
