@@ -14,24 +14,27 @@ from tests.apah.helpers import clusters, refit_data
 from tests.shapes import write_shapes
 
 
+def trained_on_one_shape(folder, classes, each):
+    """No model can tell these classes apart."""
+    for seed, name in enumerate(classes):
+        shutil.move(write_shapes(folder / "drawn", ["disc"], each, seed) / "disc", folder / "data" / name)
+    return train(folder / "data", folder / "model", preset="scratch", width=8, epochs=1, quiet=True)
+
+
 def test_a_good_model_is_ready(shapes_training, shapes_data):
     for judgement in (shapes_training.judgement, evaluate(shapes_training.folder, shapes_data, quiet=True).judgement):
         assert (judgement.grade, judgement.advice) == ("ready", [])
 
 
 def test_classes_that_cannot_be_told_apart_are_not_offered_for_serving(tmp_path):
-    for seed, name in enumerate(("a", "b", "c")):
-        shutil.move(write_shapes(tmp_path / "drawn", ["disc"], 50, seed) / "disc", tmp_path / "data" / name)
-    text = str(train(tmp_path / "data", tmp_path / "model", preset="scratch", width=8, epochs=1, quiet=True))
+    text = str(trained_on_one_shape(tmp_path, "abc", 50))
     assert "Judgement: not working." in text
     assert "--preset balanced" in text
     assert "openset serve" not in text
 
 
 def test_two_faults_with_one_remedy_give_it_once(tmp_path):
-    for seed, name in enumerate("ab"):
-        shutil.move(write_shapes(tmp_path / "drawn", ["disc"], 12, seed) / "disc", tmp_path / "data" / name)
-    judgement = train(tmp_path / "data", tmp_path / "model", preset="scratch", width=8, epochs=1, quiet=True).judgement
+    judgement = trained_on_one_shape(tmp_path, "ab", 12).judgement
     assert any("too few to tell" in reason for reason in judgement.reasons)
     assert any("Crop" in step for step in judgement.advice)
     assert sum("Add more images" in step for step in judgement.advice) == 1

@@ -82,16 +82,18 @@ class Summary:
         return "images" if self._maybe_in_sample else "held-out images"
 
     def _findings(self) -> Iterator[Finding]:
-        classes, truth, more = self.manifest.classes, self.fitted.truth, MORE_IMAGES
+        classes, truth = self.manifest.classes, self.fitted.truth
         yield from judge_accuracy(classes, truth, self.fitted.closest, self._scored_images)
         if len(classes) == 1:
             yield Finding("ready", f"Its threshold rests on {len(truth)} images, each scored as if it were new.")
         if self._maybe_in_sample:
             yield _IN_SAMPLE
         if len(truth) < ENOUGH_CALIBRATION_IMAGES:
-            yield Finding("weak", f"Only {len(truth)} images could be held out, which is too few to tell.", more)
+            yield Finding("weak", f"Only {len(truth)} images could be held out, which is too few to tell.", MORE_IMAGES)
         if few := [name for name, count in zip(classes, self._counts, strict=True) if count < _FEW_IMAGES]:
-            yield Finding("weak", f"With under {_FEW_IMAGES} images, these are rejected more often: {some(few)}.", more)
+            yield Finding(
+                "weak", f"With under {_FEW_IMAGES} images, these are rejected more often: {some(few)}.", MORE_IMAGES
+            )
         if (caught := self.estimated_caught) and caught.distinct < _WEAK_REJECTION and self.manifest.threshold:
             yield Finding("weak", "It accepts most foreign images, even those as distinct as your classes are.")
 
