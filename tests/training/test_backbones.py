@@ -1,4 +1,4 @@
-"""timm backbones from local weights, and the export checks. The weights are random: tests download nothing."""
+"""timm backbones from local weights, and the export checks. Only slow tests download real weights."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import timm
 import torch
-from PIL import Image
+from PIL import Image, ImageDraw
 from safetensors.torch import save_file
 
 from openset import OpensetError, Recognizer
@@ -106,3 +106,16 @@ def test_a_size_that_would_crop_and_weights_of_another_model_are_refused(tmp_pat
         train(data, tmp_path / "model", backbone="test_vit", weights=weights, size=50, quiet=True)
     with pytest.raises(OpensetError, match="not hold the weights of test_resnet"):
         train(data, tmp_path / "model", backbone="test_resnet", weights=weights, quiet=True)
+
+
+@pytest.mark.slow
+def test_drawings_on_white_keep_an_int8_network(tmp_path):
+    """With the real network, whose first block loses flat areas in int8."""
+    rng = np.random.default_rng(0)
+    for colour in ("maroon", "navy"):
+        (tmp_path / "data" / colour).mkdir(parents=True)
+        for index in range(12):
+            drawing = Image.new("RGB", (224, 224), "white")
+            ImageDraw.Draw(drawing).line(rng.integers(20, 200, 8).tolist(), colour, 3)
+            drawing.save(tmp_path / "data" / colour / f"{index}.png")
+    assert train(tmp_path / "data", tmp_path / "model", epochs=0, quiet=True).manifest.training["int8"]

@@ -36,8 +36,7 @@ def export_network(embedder: Embedder, sample: Pixels, expected: Floats, try_int
     # Half the sample sets the channel scales, so the other half tries them on new images.
     in_float = _trace(lean(embedder, torch.from_numpy(sample[::2])), _ATTENTION_OPSET).SerializeToString()
     # Wide flat areas, such as a drawn or clipped background, are lost to rounding in the first block.
-    attempts = (0, 1) if embedder.grid else (0,)
-    for float_blocks in attempts if try_int8 else ():
+    for float_blocks in (0, 1) if try_int8 else ():
         graph = _quantise(onnx.load_from_string(in_float), float_blocks)
         if int8_is_faithful(run_network(open_session(graph, 1), sample), expected):
             return ExportedNetwork(graph, True)
