@@ -8,7 +8,7 @@ _METALS = {"steel": (170, 175, 185), "brass": (200, 165, 70), "copper": (190, 95
 
 
 def draw_part(rng, metal="steel", flaw=None):
-    """The image, and the box around its flaw: a "stain", a "stamp" or a "crack"."""
+    """The image, and the box around its flaw: a "stain", a "stamp", a "sticker" or a "crack"."""
     image = Image.new("RGB", (WIDTH, HEIGHT), (40, 42, 45))
     draw, (x, y) = ImageDraw.Draw(image), rng.integers(-4, 5, 2)
     draw.rounded_rectangle((x + 20, y + 20, x + 140, y + 300), 14, tuple(_METALS[metal] + rng.integers(-8, 9)))
@@ -18,6 +18,8 @@ def draw_part(rng, metal="steel", flaw=None):
     box = (left, top, left + 28, top + 28)
     if flaw == "crack":
         draw.line([(left + step + rng.integers(-3, 4), top + step) for step in range(0, 29, 4)], (70, 70, 75), 1)
+    elif flaw == "sticker":
+        draw.rectangle(box := (26, 100, 134, 214), (20, 60, 220))
     elif flaw:
         draw.ellipse(box, {"stain": (200, 20, 150), "stamp": (20, 190, 60)}[flaw])
     brushed = rng.normal(0, 2, (1, WIDTH, 1)) + rng.normal(0, 2, (HEIGHT, WIDTH, 1))

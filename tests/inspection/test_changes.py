@@ -87,6 +87,17 @@ def test_a_review_sets_the_threshold_from_traffic(plates_copy, line, tmp_path):
     assert session.located(next((traffic / "stain").iterdir())).region.map
 
 
+def test_a_large_mark_on_all_traffic_is_taught_and_the_threshold_holds(plates_copy, tmp_path):
+    for seed, (name, count) in enumerate({"traffic": 200, "new": 50}.items(), 20):
+        write_parts(tmp_path / name, count, seed, flaw="sticker")
+    (tmp_path / "labels/good").mkdir(parents=True)
+    for path in sorted((tmp_path / "traffic").iterdir())[:20]:
+        shutil.copy(path, tmp_path / "labels/good")
+    assert teach(plates_copy, tmp_path / "labels", traffic=tmp_path / "traffic", quiet=True).effect
+    scores = [verdict.score for verdict in verdicts(plates_copy, tmp_path / "new")]
+    assert 0.3 < np.median(scores) < 0.7
+
+
 def test_the_service_gives_the_region_and_follows_the_folder(plates_copy, line, tmp_path):
     stamped, first = next((line / "stamp").iterdir()), read_manifest(plates_copy).version()
     box = list(Recognizer.load(plates_copy).predict(stamped).region.box)

@@ -15,7 +15,7 @@ POINTS_AN_IMAGE = 48
 SCORED_PATCHES = 4
 """An image's distance is the mean of so many of its worst patches."""
 KEPT_PATCHES = 16
-"""Of its worst patches, so many are kept, to score it again when other images have been taught."""
+"""Of its patches, so many are kept, to score it again when other images have been taught."""
 LEAST_DISTANCE = 1.0
 _K_MEANS_STEPS = 2
 _CORE_SET_ROUNDS = 8

@@ -10,10 +10,10 @@ import numpy as np
 from openset.arrays import Floats, Integers, Mask, Patches, patches_at
 from openset.errors import DataError, ImageError
 from openset.images import find_images
-from openset.model.recognizer import Features, Readout, Recognizer
+from openset.model.recognizer import Readout, Recognizer
 from openset_training.apah.field import CHUNK_ROWS
-from openset_training.apah.patch_points import worst_patches
 from openset_training.console import Console
+from openset_training.data.kept_patches import common_points, kept_patches
 from openset_training.data.reader import ImageFile
 
 
@@ -54,18 +54,19 @@ def embed_files(
 ) -> Embedded:
     """Unreadable images, exact repeats and images with two different `labels` are left out, with a note.
 
-    Only an image that is to be learned needs `every_patch`. Its worst ones give the same score in far less memory.
+    Only an image that is to be learned needs `every_patch`. A few of them give the same score in far less memory.
     """
     first: dict[bytes, int] = {}
     patches: dict[int, Patches] = {}
     repeats, conflicting = 0, set()
+    common = None if every_patch else common_points(recognizer, paths)
     for position, result in enumerate(console.progress(recognizer.features_each(paths), "Embedding", len(paths))):
         if isinstance(result, ImageError):
             console.note(f"Skipped {paths[position]}: {result}")
             continue
         earlier = first.setdefault(result.embedding.tobytes(), position)
         if result.patches is not None:
-            patches[position] = result.patches if every_patch else _worst(recognizer, result)
+            patches[position] = result.patches if every_patch else kept_patches(recognizer, result, position, common)
         if labels and labels[earlier] != labels[position]:
             console.note(f"Skipped, as the same image is in two classes: {paths[earlier]}, {paths[position]}")
             conflicting.add(earlier)
@@ -80,13 +81,6 @@ def embed_files(
     return Embedded(
         np.array(positions), embeddings, np.array([patches[each] for each in positions]) if patches else None
     )
-
-
-def _worst(recognizer: Recognizer, image: Features) -> Patches:
-    assert image.patches is not None
-    scores = recognizer.read_out(image.embedding[None], image.patches[None]).patch_scores
-    assert scores is not None
-    return worst_patches(image.patches, -scores[0])
 
 
 def answer(recognizer: Recognizer, embeddings: Floats, patches: Patches | None = None) -> Answers:

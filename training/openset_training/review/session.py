@@ -36,7 +36,7 @@ class Label(NamedTuple):
     name: str
     copy: Path
     patches: Patches | None
-    """All of them, where the traffic has only the worst."""
+    """All of them, where the traffic has only a few."""
 
 
 class Guesses(NamedTuple):
